@@ -55,6 +55,14 @@ static int compare_items(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+bool strings_equal(const struct strings *a, const struct strings *b)
+{
+	for (size_t i = 0; i < MIN(a->count, b->count); i++)
+		if (strcmp(a->items[i], b->items[i]) != 0)
+			return false;
+	return a->count == b->count;
+}
+
 void strings_sort(struct strings *list)
 {
 	if (list->count > 1)

@@ -19,6 +19,7 @@ void strings_add_all(struct strings *list, const struct strings *more);
 /* Adds the non-empty runs of `text` between any of the `separators`. */
 void strings_split(struct strings *list, const char *text, const char *separators);
 bool strings_contain(const struct strings *list, const char *text);
+bool strings_equal(const struct strings *a, const struct strings *b);
 void strings_sort(struct strings *list);
 /* Also drops repeats. */
 void strings_sort_unique(struct strings *list);

@@ -201,6 +201,12 @@ const struct gateway_file *gateway_files(const struct gateway *gateway)
 	return gateway->judge.host.files;
 }
 
+void gateway_list_files(const struct gateway *gateway, struct strings *files)
+{
+	for (const struct gateway_file *file = gateway_files(gateway); file->path; file++)
+		variables_set(files, file->path, buffer_text(&file->content));
+}
+
 const struct strings *gateway_variables(const struct gateway *gateway)
 {
 	return &gateway->judge.host.variables;

@@ -50,6 +50,8 @@ struct gateway_file {
 
 /* What every sandbox is given; the same for the gateway's life. The files end with one whose path is NULL. */
 const struct gateway_file *gateway_files(const struct gateway *gateway);
+/* The same as PATH=TEXT. */
+void gateway_list_files(const struct gateway *gateway, struct strings *files);
 const struct strings *gateway_variables(const struct gateway *gateway);
 /* Adds those that make Node and Python trust the gateway's authority. They slow a start, so not every sandbox has them.
  */

@@ -10,8 +10,7 @@
 #include "gateway/host_config.h"
 #include "gateway/trust.h"
 
-#define PRIVATE_CA_PATH "/etc/cubby/private-ca.crt"
-#define NPM_CONFIG_PATH "/etc/npmrc"
+#define PRIVATE_CA_PATH settings_paths[SETTINGS_PRIVATE_AUTHORITIES]
 #define SANDBOX_OWN_HOSTS "localhost,127.0.0.1,::1," NETWORK_HOST_NAME
 
 extern const struct embedded_file gateway_defaults[];
@@ -23,14 +22,14 @@ enum service_kind {
 	PROXY,
 };
 
-static struct buffer *add_file(struct host_settings *settings, const char *path)
+static struct buffer *add_file(struct host_settings *settings, enum settings_file which)
 {
 	struct gateway_file *file = settings->files;
 
 	while (file->path)
 		file++;
-	assert(file < settings->files + HOST_FILES_MAX);
-	file->path = path;
+	assert(file < settings->files + SETTINGS_FILE_COUNT);
+	file->path = settings_paths[which];
 	return &file->content;
 }
 
@@ -123,7 +122,7 @@ static void add_setting(struct buffer *file, const char *key, const char *value)
 
 static void share_pip(struct host_settings *settings, const struct strings *pip)
 {
-	struct buffer *file = add_file(settings, "/etc/xdg/pip/pip.conf");
+	struct buffer *file = add_file(settings, SETTINGS_PIP);
 	auto_free char *index = offer_mirrors(settings, variables_get(pip, "index-url"), "pip index");
 	auto_free char *extras = offer_mirrors(settings, variables_get(pip, "extra-index-url"), "extra pip index");
 	auto_free char *proxy = offer(settings, variables_get(pip, "proxy"), PROXY, "pip proxy");
@@ -143,7 +142,7 @@ static void share_pip(struct host_settings *settings, const struct strings *pip)
 
 static void share_npm(struct host_settings *settings, const struct strings *npm)
 {
-	struct buffer *file = add_file(settings, NPM_CONFIG_PATH);
+	struct buffer *file = add_file(settings, SETTINGS_NPM);
 
 	buffer_add_text(file, embedded_find(gateway_defaults, "npmrc")->data);
 	for (size_t i = 0; i < npm->count; i++) {
@@ -157,7 +156,7 @@ static void share_npm(struct host_settings *settings, const struct strings *npm)
 			url = offer(settings, value, PROXY, "npm proxy");
 		add_setting(file, key, url);
 	}
-	variables_set(&settings->variables, "NPM_CONFIG_GLOBALCONFIG", NPM_CONFIG_PATH);
+	variables_set(&settings->variables, "NPM_CONFIG_GLOBALCONFIG", settings_paths[SETTINGS_NPM]);
 	variables_set(&settings->variables, "NODE_PATH", "/usr/local/lib/node_modules");
 }
 
@@ -177,10 +176,9 @@ static void share_apt(struct host_settings *settings)
 			buffer_printf(&list, "%s\n", url);
 	}
 	if (list.size > 0)
-		buffer_add_text(add_file(settings, "/etc/cubby/apt-mirrors"), list.data);
+		buffer_add_text(add_file(settings, SETTINGS_APT_MIRRORS), list.data);
 	if (proxy)
-		buffer_printf(add_file(settings, "/etc/apt/apt.conf.d/01cubby-proxy"), "Acquire::http::Proxy \"%s\";\n",
-		              proxy);
+		buffer_printf(add_file(settings, SETTINGS_APT_PROXY), "Acquire::http::Proxy \"%s\";\n", proxy);
 }
 
 /* A company's cache may take the place of these through DNS alone, with no setting on any host. */
@@ -272,8 +270,8 @@ static void share_trust(struct host_settings *settings, const struct strings *pi
 	trust_collect(&paths, &all, &private);
 
 	if (all.size > 0)
-		buffer_add_text(add_file(settings, CA_BUNDLE_PATH), all.data);
-	buffer_add_text(add_file(settings, PRIVATE_CA_PATH), buffer_text(&private));
+		buffer_add_text(add_file(settings, SETTINGS_ALL_AUTHORITIES), all.data);
+	buffer_add_text(add_file(settings, SETTINGS_PRIVATE_AUTHORITIES), buffer_text(&private));
 	if (private.size > 0)
 		gateway_add_trust_variables(&settings->variables);
 }
@@ -292,7 +290,7 @@ void host_settings_read(struct host_settings *settings)
 
 	host_config_read_pip(&pip);
 	host_config_read_npm(&npm);
-	buffer_printf(add_file(settings, "/etc/resolv.conf"), "nameserver %s\n", NETWORK_RESOLVER_ADDRESS);
+	buffer_printf(add_file(settings, SETTINGS_RESOLVER), "nameserver %s\n", NETWORK_RESOLVER_ADDRESS);
 	share_proxy(settings);
 	share_pip(settings, &pip);
 	share_npm(settings, &npm);

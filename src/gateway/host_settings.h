@@ -7,10 +7,10 @@
 #include "base/strings.h"
 #include "gateway/destination.h"
 #include "gateway/gateway.h"
+#include "wire/settings_files.h"
 
 #define SERVICES_MAX 64
-#define HOST_FILES_MAX 8
-#define CA_BUNDLE_PATH "/etc/ssl/certs/ca-certificates.crt"
+#define CA_BUNDLE_PATH settings_paths[SETTINGS_ALL_AUTHORITIES]
 
 /* A mirror or proxy. It is open by this host and port, wherever it is. */
 struct service {
@@ -26,7 +26,7 @@ struct host_settings {
 	char *own_proxy;         /* the same with its login, for the server's own requests alone */
 	struct strings no_proxy; /* domains that are reached without it */
 
-	struct gateway_file files[HOST_FILES_MAX + 1];
+	struct gateway_file files[SETTINGS_FILE_COUNT + 1];
 	struct strings variables;
 };
 

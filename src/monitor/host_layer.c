@@ -12,6 +12,7 @@
 #include "monitor/layers.h"
 #include "monitor/tree.h"
 #include "wire/host_stamp.h"
+#include "wire/settings_files.h"
 
 #define PREFIX "host-"
 #define UNFINISHED LAYERS_FOLDER "/" PREFIX "unfinished"
@@ -69,6 +70,10 @@ static const char *const prefix_folders[] = {
 	"/usr/local/libexec", "/usr/local/share", "/usr/local/share/man",
 };
 
+static struct strings settings_files;
+/* A layer is not synced, so one from before a power cut may be torn: each monitor trusts only its own. */
+static uint64_t stamp_seed;
+
 struct layer {
 	int root;
 	const struct ids *ids;
@@ -92,7 +97,7 @@ static int add_folder(const struct layer *layer, const char *path, mode_t mode, 
 static int add_link(const struct layer *layer, const char *path, const char *target, struct error *err)
 {
 	if (symlinkat(target, layer->root, path) < 0)
-		return error_errno(err, "make link %s", path);
+		return errno == EEXIST ? 0 : error_errno(err, "make link %s", path);
 	return settle(layer, path, S_IFLNK, 0, err);
 }
 
@@ -109,12 +114,37 @@ static int add_entry(const struct layer *layer, const struct entry *entry, struc
 	return settle(layer, entry->path, entry->mode, entry->owner, err);
 }
 
+static int add_settings_file(const struct layer *layer, const char *path, const char *text, struct error *err)
+{
+	for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+		auto_free char *parent = xstrndup(path, slash - path);
+
+		if (add_folder(layer, parent, 0755, 0, err) < 0)
+			return -1;
+	}
+	return add_entry(layer, &(struct entry){path, S_IFREG | 0644, 0, text}, err);
+}
+
+/* They come before what is borrowed, which gives way to them. */
+static int add_settings_files(const struct layer *layer, struct error *err)
+{
+	for (size_t i = 0; i < SETTINGS_FILE_COUNT; i++) {
+		const char *text = variables_get(&settings_files, settings_paths[i]);
+
+		if (text && add_settings_file(layer, settings_paths[i] + 1, text, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 static int add_copy(const struct layer *layer, const char *path, int source, const struct stat *status,
                     struct error *err)
 {
 	auto_close int target = openat(layer->root, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	ssize_t put = target < 0 ? -1 : 1;
 
+	if (target < 0 && errno == EEXIST)
+		return 0;
 	for (off_t at = 0; put > 0 && at < status->st_size;)
 		put = sendfile(target, source, &at, status->st_size - at);
 	if (put < 0)
@@ -272,24 +302,26 @@ static int build(const char *path, const struct ids *ids, int guest, struct erro
 	for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
 		if (add_entry(&layer, &entries[i], err) < 0)
 			return -1;
-	if (add_links_to_usr(&layer, err) < 0 || add_borrowed(&layer, err) < 0 || add_prefix(&layer, guest, err) < 0)
+	if (add_settings_files(&layer, err) < 0 || add_links_to_usr(&layer, err) < 0 || add_borrowed(&layer, err) < 0 ||
+	    add_prefix(&layer, guest, err) < 0)
 		return -1;
 	return rename(UNFINISHED, path) < 0 ? error_errno(err, "make %s", path) : 0;
 }
 
-/* A layer is not synced, so one from before a power cut may be torn: each monitor trusts only its own. */
-static uint64_t stamp(void)
+void host_layer_set_files(const struct strings *files)
 {
-	static uint64_t of_this_monitor;
-
-	if (!of_this_monitor)
-		random_bytes(&of_this_monitor, sizeof(of_this_monitor));
-	return host_stamp(of_this_monitor);
+	if (strings_equal(files, &settings_files))
+		return;
+	strings_free(&settings_files);
+	strings_add_all(&settings_files, files);
+	stamp_seed = 0;
 }
 
 char *host_layer_name(void)
 {
-	return xasprintf("%s%016" PRIx64, PREFIX, stamp());
+	if (!stamp_seed)
+		random_bytes(&stamp_seed, sizeof(stamp_seed));
+	return xasprintf("%s%016" PRIx64, PREFIX, host_stamp(stamp_seed));
 }
 
 char *host_layer_get(const struct ids *ids, int guest, struct error *err)

@@ -115,6 +115,7 @@ static void serve_client(struct loop *loop, struct client *client, bool readable
 		drop_client(client);
 		return;
 	}
+	message_free(&client->request);
 	client->state = CLIENT_SERVER;
 	loop->linger_until = 0;
 }

@@ -29,6 +29,15 @@ enum need {
 
 static int answer_hello(struct request *request, struct error *err)
 {
+	auto_strings files = {0};
+
+	message_get_u32(request->message);
+	if (message_has_more(request->message))
+		message_get_strings(request->message, &files);
+	if (message_check(request->message, err) < 0)
+		return -1;
+	if (files.count > 0)
+		host_layer_set_files(&files);
 	message_put_u32(&request->answer, MONITOR_PROTOCOL_VERSION);
 	monitor_put_report(&request->answer, &request->fleet->host.report);
 	return 0;

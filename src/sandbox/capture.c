@@ -168,8 +168,7 @@ int sandbox_changes(struct sandbox *box, const struct comparison *comparison, st
 
 	if (have_files(box, err) < 0)
 		return -1;
-	for (const struct gateway_file *file = files; file->path; file++)
-		variables_set(&expected, file->path, buffer_text(&file->content));
+	gateway_list_files(box->manager->config.gateway, &expected);
 	filtered.expected = expected;
 	if (monitor_compare(box->manager->config.monitor, sandbox_id(box), &filtered, changes, err) < 0)
 		return err->kind == ERROR_NOT_FOUND && !err->errnum ? sandbox_not_found(sandbox_id(box), err) : -1;

@@ -155,7 +155,7 @@ static bool may_have_early_kernel(const struct sandbox *box)
 
 	if (settings->startup.command || settings->startup.ready_command)
 		return false;
-	if (settings->layers.count == 1 && strings_contain(&settings->layers, MONITOR_HOST_LAYER))
+	if (settings_are_bare_host(settings))
 		return true;
 	return store_get_quota(box->manager->store, box->tenant, &quota, &ignored) == 0 && !quota.sandboxes &&
 	       !quota.cpus && !quota.memory_mb;

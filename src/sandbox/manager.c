@@ -64,6 +64,7 @@ static int start(struct manager *manager, struct error *err)
 {
 	if (open_store(manager, err) < 0 || secrets_open(manager, err) < 0)
 		return -1;
+	network_share_files(manager);
 	manager->memory_saver = memory_saver_open(manager);
 	manager->keeper = keeper_open(manager, err);
 	if (!manager->keeper || manager_recover(manager, err) < 0 || keeper_start(manager->keeper, err) < 0 ||

@@ -22,6 +22,8 @@ struct monitor_link {
 	pthread_mutex_t lock; /* guards the rest, and is held during a launch */
 	int presence;         /* the connection that said hello, or -1 */
 	struct monitor_report report;
+	struct strings settings_files;
+	bool has_news; /* those are yet to be told */
 };
 
 struct monitor_link *monitor_link_open(int state_dir, monitor_launcher *launch, void *context, struct error *err)
@@ -39,6 +41,7 @@ void monitor_link_close(struct monitor_link *link)
 {
 	close_fd(&link->presence);
 	close_fd(&link->folder);
+	strings_free(&link->settings_files);
 	free(link);
 }
 
@@ -64,19 +67,21 @@ static int ask(const struct monitor_link *link, const struct message *request, s
 	return fd < 0 ? -1 : 0;
 }
 
-/* The first call launches even if a monitor runs, so that one of an older build makes way. */
-static int ensure_monitor(struct monitor_link *link, struct error *err)
+void monitor_link_set_files(struct monitor_link *link, const struct strings *files)
 {
 	lock_scope(&link->lock);
+	strings_free(&link->settings_files);
+	strings_add_all(&link->settings_files, files);
+	link->has_news = true;
+}
+
+static int greet(struct monitor_link *link, struct error *err)
+{
 	auto_message hello = {.type = MONITOR_HELLO};
 	auto_message answer = {0};
 
-	if (link->presence >= 0 && poll(&(struct pollfd){link->presence, POLLIN}, 1, 0) <= 0)
-		return 0;
-	close_fd(&link->presence);
-	if (link->launch(link->context, err) < 0)
-		return error_set(err, ERROR_UNAVAILABLE, "%s", err->message);
 	message_put_u32(&hello, MONITOR_PROTOCOL_VERSION);
+	message_put_strings(&hello, &link->settings_files);
 
 	auto_close int fd = exchange(link, &hello, &answer, deadline_in(ANSWER_TIME_MAX), err);
 	if (fd < 0)
@@ -86,8 +91,22 @@ static int ensure_monitor(struct monitor_link *link, struct error *err)
 	monitor_get_report(&answer, &link->report);
 	if (message_check(&answer, err) < 0)
 		return -1;
+	close_fd(&link->presence);
 	link->presence = take_fd(&fd);
+	link->has_news = false;
 	return 0;
+}
+
+/* The first call launches even if a monitor runs, so that one of an older build makes way. */
+static int ensure_monitor(struct monitor_link *link, struct error *err)
+{
+	lock_scope(&link->lock);
+	if (link->presence >= 0 && poll(&(struct pollfd){link->presence, POLLIN}, 1, 0) <= 0)
+		return link->has_news ? greet(link, err) : 0;
+	close_fd(&link->presence);
+	if (link->launch(link->context, err) < 0)
+		return error_set(err, ERROR_UNAVAILABLE, "%s", err->message);
+	return greet(link, err);
 }
 
 int monitor_call(struct monitor_link *link, const struct message *request, struct message *answer, bool *repeated,

@@ -53,6 +53,8 @@ typedef int monitor_launcher(void *context, struct error *err);
 /* Call it before giving up privileges. It launches nothing yet: the first request does. */
 struct monitor_link *monitor_link_open(int state_dir, monitor_launcher *launch, void *context, struct error *err);
 void monitor_link_close(struct monitor_link *link);
+/* Every monitor hears of these before the link's next request. They are wire/settings_files.h's, as PATH=TEXT. */
+void monitor_link_set_files(struct monitor_link *link, const struct strings *files);
 
 /* Sets *repeated if a monitor died over the request, which it may have carried out. A NULL request only connects. */
 int monitor_call(struct monitor_link *link, const struct message *request, struct message *answer, bool *repeated,

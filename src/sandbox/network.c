@@ -23,6 +23,14 @@ void network_detach(struct sandbox *box)
 	uplink_detach(take_ptr(box->uplink));
 }
 
+void network_share_files(struct manager *manager)
+{
+	auto_strings files = {0};
+
+	gateway_list_files(manager->config.gateway, &files);
+	monitor_link_set_files(manager->config.monitor, &files);
+}
+
 void network_add_to_identity(const struct sandbox *box, struct guest_identity *identity)
 {
 	const struct gateway *gateway = box->manager->config.gateway;
@@ -31,6 +39,9 @@ void network_add_to_identity(const struct sandbox *box, struct guest_identity *i
 	variables_merge(&identity->variables, gateway_variables(gateway));
 	if (box->policy.header_rules)
 		gateway_add_trust_variables(&identity->variables);
+	/* The host layer has them, and nothing lies over it yet. */
+	if (settings_are_bare_host(&box->record.settings) && !box->status.boot_count)
+		return;
 	/* Optional, so that a sandbox with a full disk still starts from its files. */
 	for (; file->path && identity->file_count < GUEST_FILES_MAX; file++)
 		identity->files[identity->file_count++] =

@@ -103,6 +103,8 @@ struct manager {
 
 /* Takes what `record` owns. */
 struct sandbox *sandbox_new(struct manager *manager, struct sandbox_record *record);
+/* Whether the host template is their only layer. */
+bool settings_are_bare_host(const struct sandbox_settings *settings);
 int sandbox_not_found(const char *id, struct error *err);
 bool sandbox_is_reachable(struct sandbox *box);
 void sandbox_admit_traffic(struct sandbox *box);
@@ -216,4 +218,6 @@ void image_add_to_identity(const struct sandbox *box, struct guest_identity *ide
 int network_attach(struct sandbox *box, struct monitor_handles *handles, struct error *err);
 void network_detach(struct sandbox *box);
 /* Adds the files and variables that a sandbox needs in order to use the network. */
+/* Has the monitor put the gateway's files in the host layer. */
+void network_share_files(struct manager *manager);
 void network_add_to_identity(const struct sandbox *box, struct guest_identity *identity);

@@ -75,6 +75,11 @@ bool sandbox_is_running(struct sandbox *box)
 	return !box->gone && !box->status.paused;
 }
 
+bool settings_are_bare_host(const struct sandbox_settings *settings)
+{
+	return settings->layers.count == 1 && strings_contain(&settings->layers, MONITOR_HOST_LAYER);
+}
+
 int sandbox_not_found(const char *id, struct error *err)
 {
 	return error_set(

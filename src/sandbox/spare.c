@@ -38,22 +38,14 @@ void shape_of(struct sandbox_record *shape, const struct sandbox_record *record)
 	text_copy(shape->owner, sizeof(shape->owner), record->owner);
 }
 
-static bool lists_equal(const struct strings *a, const struct strings *b)
-{
-	for (size_t i = 0; i < MIN(a->count, b->count); i++)
-		if (!text_equal(a->items[i], b->items[i]))
-			return false;
-	return a->count == b->count;
-}
-
 bool shapes_equal(const struct sandbox_record *a, const struct sandbox_record *b)
 {
 	const struct sandbox_settings *x = &a->settings, *y = &b->settings;
 
 	return text_equal(a->owner, b->owner) && text_equal(x->template_id, y->template_id) &&
-	       lists_equal(&x->layers, &y->layers) && lists_equal(&x->env, &y->env) && text_equal(x->user, y->user) &&
-	       text_equal(x->workdir, y->workdir) && x->memory_mb == y->memory_mb && x->cpu_count == y->cpu_count &&
-	       x->disk_mb == y->disk_mb && x->max_processes == y->max_processes;
+	       strings_equal(&x->layers, &y->layers) && strings_equal(&x->env, &y->env) &&
+	       text_equal(x->user, y->user) && text_equal(x->workdir, y->workdir) && x->memory_mb == y->memory_mb &&
+	       x->cpu_count == y->cpu_count && x->disk_mb == y->disk_mb && x->max_processes == y->max_processes;
 }
 
 static uint64_t stamp_for(const struct sandbox *box)

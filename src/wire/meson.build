@@ -10,6 +10,7 @@ wire_sources = files(
   'guest_process.c',
   'host_stamp.c',
   'readiness.c',
+  'settings_files.c',
   'shares.c',
   'volume.c',
 )

@@ -24,7 +24,7 @@
 #define MONITOR_HOST_LAYER "host"
 
 enum monitor_request {
-	MONITOR_HELLO = 1,      /* version -> version, report */
+	MONITOR_HELLO = 1,      /* version, any settings files as PATH=TEXT -> version, report */
 	MONITOR_LIST,           /* -> count, then an id and a state for each */
 	MONITOR_CREATE,         /* id, spec -> handles */
 	MONITOR_CHECK,          /* id; repairs the disk of a stopped sandbox */
