@@ -65,7 +65,7 @@ int main(int argc, char **argv)
 	if (launch.listener < 0 && (launch.listener = listen_for_server()) < 0)
 		return EXIT_FAILURE;
 	prepare_process();
-	spawn_setup(&launch);
+	spawn_setup(&launch, argv);
 	sudo_service_start();
 	operations_serve(launch.listener);
 }

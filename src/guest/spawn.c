@@ -3,34 +3,67 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include "base/io.h"
 #include "guest/keeper.h"
 
 static struct launch sandbox_launch;
+static char **guest_argv;
 
 static pthread_mutex_t spare_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct child spare = {.keeper = -1}; /* the latest whose keeper was free, though that may have left since */
 
-static int start_keeper(struct child *child, struct error *err)
+/* These two start a keeper on `socket`, and return 0 or an errno. */
+typedef int keeper_starter(int socket, pid_t *pid);
+
+static int run_keeper(int socket, pid_t *pid)
 {
 	static char *const argv[] = {KEEPER_PROGRAM_NAME, NULL}, *const no_variables[] = {NULL};
 	posix_spawn_file_actions_t actions;
+
+	posix_spawn_file_actions_init(&actions);
+
+	int errnum = posix_spawn_file_actions_adddup2(&actions, socket, KEEPER_SOCKET);
+	if (errnum == 0)
+		errnum = posix_spawn(pid, "/proc/self/exe", &actions, NULL, argv, no_variables);
+	posix_spawn_file_actions_destroy(&actions);
+	return errnum;
+}
+
+/* For `ps`. The guest's arguments lie end to end after its name, and leave room for the longer one. */
+static void take_keepers_name(void)
+{
+	size_t room = 0;
+
+	for (char **argument = guest_argv; *argument; argument++)
+		room += strlen(*argument) + 1;
+	strncpy(guest_argv[0], KEEPER_PROGRAM_NAME, room);
+}
+
+static int fork_keeper(int socket, pid_t *pid)
+{
+	*pid = fork();
+	if (*pid != 0)
+		return *pid < 0 ? errno : 0;
+	if (dup2(socket, KEEPER_SOCKET) < 0)
+		_exit(EXIT_FAILURE);
+	closefrom(KEEPER_SOCKET + 1);
+	take_keepers_name();
+	_exit(keeper_main());
+}
+
+static int start_keeper(struct child *child, keeper_starter *start, struct error *err)
+{
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return error_errno(err, "make a socket pair");
 
 	auto_close int ours = ends[0], theirs = ends[1];
-	posix_spawn_file_actions_init(&actions);
-
-	int errnum = posix_spawn_file_actions_adddup2(&actions, theirs, KEEPER_SOCKET);
-	if (errnum == 0)
-		errnum = posix_spawn(&child->keeper_pid, "/proc/self/exe", &actions, NULL, argv, no_variables);
-	posix_spawn_file_actions_destroy(&actions);
-	errno = errnum;
-	if (errnum)
+	errno = start(theirs, &child->keeper_pid);
+	if (errno)
 		return error_errno(err, "start a process");
 	child->keeper = take_fd(&ours);
 	return 0;
@@ -46,13 +79,14 @@ static void swap_with_spare(struct child *child)
 	*child = earlier;
 }
 
-void spawn_setup(const struct launch *launch)
+void spawn_setup(const struct launch *launch, char **argv)
 {
 	struct error ignored;
 
 	sandbox_launch = *launch;
+	guest_argv = argv;
 	/* For the first command, which otherwise starts one. */
-	start_keeper(&spare, &ignored);
+	start_keeper(&spare, fork_keeper, &ignored);
 }
 
 static bool take_spare_keeper(struct child *child)
@@ -92,7 +126,7 @@ static int find_keeper_and_order(const struct spawn *spawn, struct child *child,
 			return result;
 	}
 	child_close(child);
-	return start_keeper(child, err) < 0 ? -1 : give_order(spawn, child, err);
+	return start_keeper(child, run_keeper, err) < 0 ? -1 : give_order(spawn, child, err);
 }
 
 int spawn_start(const struct spawn *spawn, struct child *child, struct error *err)

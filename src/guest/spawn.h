@@ -42,8 +42,8 @@ enum signal_scope {
 	SIGNAL_TREE,
 };
 
-/* Call it before any thread starts. */
-void spawn_setup(const struct launch *launch);
+/* Call it before any thread starts, with main()'s arguments. */
+void spawn_setup(const struct launch *launch, char **argv);
 
 /* Returns once the program runs. A missing program or folder fails with ERROR_INVALID, and errnum is set. */
 int spawn_start(const struct spawn *spawn, struct child *child, struct error *err);

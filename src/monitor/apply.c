@@ -97,7 +97,7 @@ static int stage(const struct request *request, const struct folder_copy *copy, 
 	int root = worker_give_folder(&worker, draft->tree, err);
 
 	if (root < 0 || disk_reach(box, err) < 0 || show_layers(&worker, request, copy->layer, &staging, err) < 0 ||
-	    (staging.changes = worker_show_folder(&worker, box_path(box, staging.part->changes).text, err)) < 0)
+	    (staging.changes = worker_show_folder(&worker, box_disk_path(box, staging.part->changes).text, err)) < 0)
 		return -1;
 	return worker_run_holding(&worker, box, thaw, root, stage_task, &staging, err);
 }

@@ -17,6 +17,17 @@ struct box_path box_path(const struct box *box, const char *name)
 	return path;
 }
 
+struct box_path box_disk_path(const struct box *box, const char *name)
+{
+	struct box_path path;
+
+	if (box->has_image)
+		snprintf(path.text, sizeof(path.text), IMAGE_MOUNT_POINT "/%s", name);
+	else
+		snprintf(path.text, sizeof(path.text), BOXES_FOLDER "/%s/" BOX_DISK "/%s", box->id, name);
+	return path;
+}
+
 bool box_has(const struct box *box, const char *name)
 {
 	return access(box_path(box, name).text, F_OK) == 0;

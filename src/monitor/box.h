@@ -2,10 +2,9 @@
  * A sandbox, as the monitor keeps it. The monitor works in the state folder, where sandboxes/ID holds:
  *
  *   spec         its layers, limits and shares. Written last and removed first: a folder without one is rubbish.
- *   disk.img     what it wrote, if the host has images; it is mounted on disk/, for the sandbox alone
+ *   disk.img     what it wrote, if the host has images
  *   device       a link to the image's loop device, as of the latest start
- *   disk/        what it wrote
- *   root/        where its tree is put together
+ *   disk/        what it wrote, if the host has none
  *   run          from before a start until all is cleaned up: the host's boot and the cgroups
  *   guest        the guest's process, written before that may do anything
  *   guest.sock   where the guest listens
@@ -26,12 +25,15 @@
 
 #define BOXES_FOLDER "sandboxes"
 #define TRASH_FOLDER MONITOR_FOLDER "/trash"
+/* Where an image is mounted, and where a tree is put together. All sandboxes use them, each in a namespace of its own.
+ */
+#define IMAGE_MOUNT_POINT MONITOR_FOLDER "/disk"
+#define TREE_MOUNT_POINT MONITOR_FOLDER "/root"
 
 #define BOX_SPEC "spec"
 #define BOX_IMAGE "disk.img"
 #define BOX_DEVICE "device"
 #define BOX_DISK "disk"
-#define BOX_ROOT "root"
 #define BOX_RUN "run"
 #define BOX_GUEST "guest"
 #define BOX_PROGRAM "program"
@@ -77,6 +79,8 @@ struct box_path {
 };
 
 struct box_path box_path(const struct box *box, const char *name);
+/* Of `name` on its disk. For an image, that takes disk_reach() or disk_mount() first. */
+struct box_path box_disk_path(const struct box *box, const char *name);
 bool box_has(const struct box *box, const char *name);
 
 struct box *box_new(const char *id);

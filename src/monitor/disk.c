@@ -14,9 +14,9 @@ int disk_note_device(const struct box *box, const char *device, struct error *er
 	return symlink(device, box_path(box, BOX_DEVICE).text) < 0 ? error_errno(err, "note the disk's device") : 0;
 }
 
-int disk_mount(const struct box *box, const char *device, struct error *err)
+int disk_mount(const char *device, struct error *err)
 {
-	if (mount(device, box_path(box, BOX_DISK).text, "ext4", MS_NODEV | MS_NOATIME, IMAGE_MOUNT_OPTIONS) < 0)
+	if (mount(device, IMAGE_MOUNT_POINT, "ext4", MS_NODEV | MS_NOATIME, IMAGE_MOUNT_OPTIONS) < 0)
 		return error_errno(err, "mount the sandbox's disk");
 	return 0;
 }
@@ -29,7 +29,7 @@ static int reach_stopped(const struct box *box, struct error *err)
 		return -1;
 
 	auto_close int device = image_attach(box_path(box, BOX_IMAGE).text, &path, err);
-	return device < 0 ? -1 : disk_mount(box, path, err);
+	return device < 0 ? -1 : disk_mount(path, err);
 }
 
 /* If the guest still lives, the device is its own, and being open it stays so. */
@@ -54,7 +54,7 @@ static int reach_live(const struct box *box, struct error *err)
 
 	if (device < 0)
 		return error_set(err, ERROR_CONFLICT, "sandbox %s has just ended; try again", box->id);
-	return disk_mount(box, box_path(box, BOX_DEVICE).text, err);
+	return disk_mount(box_path(box, BOX_DEVICE).text, err);
 }
 
 int disk_reach(const struct box *box, struct error *err)

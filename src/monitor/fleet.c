@@ -406,7 +406,8 @@ static void spread_boxes(void)
 
 int fleet_open(struct fleet *fleet, const char *guest_path, const char *cgroup_root, struct error *err)
 {
-	static const char *const folders[] = {BOXES_FOLDER, LAYERS_FOLDER, TRASH_FOLDER};
+	static const char *const folders[] = {BOXES_FOLDER, LAYERS_FOLDER, TRASH_FOLDER, IMAGE_MOUNT_POINT,
+	                                      TREE_MOUNT_POINT};
 
 	*fleet = (struct fleet){.host.guest = -1,
 	                        .deaths = epoll_create1(EPOLL_CLOEXEC),

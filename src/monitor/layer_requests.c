@@ -154,8 +154,8 @@ static int show_changes(struct worker *worker, const struct request *request, st
 	if (disk_reach(box, err) < 0)
 		return -1;
 	for (size_t i = 0; i < shown->part_count; i++)
-		if ((shown->changes[i] = worker_show_folder(worker, box_path(box, shown->parts[i].changes).text, err)) <
-		    0)
+		if ((shown->changes[i] =
+		             worker_show_folder(worker, box_disk_path(box, shown->parts[i].changes).text, err)) < 0)
 			return -1;
 	return 0;
 }

@@ -15,7 +15,13 @@
 struct builder {
 	const char *root;
 	const struct ids *ids;
+	struct strings folders; /* the paths that were found to be folders, with nothing mounted over them since */
 };
+
+static void builder_free(struct builder *builder)
+{
+	strings_free(&builder->folders);
+}
 
 void mount_plan_add(struct mount_plan *plan, struct mount_step step)
 {
@@ -52,7 +58,7 @@ static int ensure(const struct builder *builder, const char *path, mode_t type, 
 }
 
 /* Checks or makes each part of the way. Nothing runs in the tree yet, so the path stays as it was checked. */
-static char *reach(const struct builder *builder, const char *target, mode_t type, struct stat *status)
+static char *reach(struct builder *builder, const char *target, mode_t type, struct stat *status)
 {
 	auto_buffer path = {0};
 	auto_strings parts = {0};
@@ -61,12 +67,27 @@ static char *reach(const struct builder *builder, const char *target, mode_t typ
 	strings_split(&parts, target, "/");
 	for (size_t i = 0; i < parts.count; i++) {
 		buffer_printf(&path, "/%s", parts.items[i]);
+		status->st_mode = S_IFDIR;
+		if (strings_contain(&builder->folders, path.data))
+			continue;
 		errno = EINVAL;
 		if (text_equal(parts.items[i], "..") ||
 		    ensure(builder, path.data, type && i + 1 < parts.count ? S_IFDIR : type, status) < 0)
 			return NULL;
+		if (S_ISDIR(status->st_mode))
+			strings_add(&builder->folders, path.data);
 	}
 	return buffer_take(&path);
+}
+
+/* A mount changes what lies below its target. */
+static void forget_below(struct builder *builder, const char *target)
+{
+	auto_free char *below = xasprintf("%s/%s%s", builder->root, target, *target ? "/" : "");
+
+	for (size_t i = 0; i < builder->folders.count; i++)
+		if (text_after(builder->folders.items[i], below))
+			builder->folders.items[i][0] = '\0';
 }
 
 static int bind_read_only(const char *source, const char *path)
@@ -74,7 +95,7 @@ static int bind_read_only(const char *source, const char *path)
 	return mount(source, path, NULL, MS_BIND | MS_REC, NULL) < 0 ? -1 : kernel_seal_mounts(path);
 }
 
-static int mount_filesystem(const struct builder *builder, const struct mount_step *step)
+static int mount_filesystem(struct builder *builder, const struct mount_step *step)
 {
 	struct stat status;
 	auto_free char *path = reach(builder, step->target, S_IFDIR, &status);
@@ -82,7 +103,7 @@ static int mount_filesystem(const struct builder *builder, const struct mount_st
 	return path ? mount(step->source, path, step->source, step->flags, step->options) : -1;
 }
 
-static int mount_overlay(const struct builder *builder, const struct mount_step *step)
+static int mount_overlay(struct builder *builder, const struct mount_step *step)
 {
 	struct stat status;
 	auto_free char *path = reach(builder, step->target, S_IFDIR, &status);
@@ -90,7 +111,7 @@ static int mount_overlay(const struct builder *builder, const struct mount_step 
 	return path ? overlay_mount(step->overlay, path) : -1;
 }
 
-static int mount_bind(const struct builder *builder, const struct mount_step *step)
+static int mount_bind(struct builder *builder, const struct mount_step *step)
 {
 	struct stat status;
 
@@ -101,7 +122,7 @@ static int mount_bind(const struct builder *builder, const struct mount_step *st
 	return path ? bind_read_only(step->source, path) : -1;
 }
 
-static int mount_hide(const struct builder *builder, const struct mount_step *step)
+static int mount_hide(struct builder *builder, const struct mount_step *step)
 {
 	struct stat status = {0};
 	auto_free char *path = reach(builder, step->target, 0, &status);
@@ -115,7 +136,7 @@ static int mount_hide(const struct builder *builder, const struct mount_step *st
 	return empty ? bind_read_only(empty, path) : -1;
 }
 
-static int mount_seal(const struct builder *builder, const struct mount_step *step)
+static int mount_seal(struct builder *builder, const struct mount_step *step)
 {
 	struct stat status;
 	auto_free char *path = reach(builder, step->target, 0, &status);
@@ -126,7 +147,7 @@ static int mount_seal(const struct builder *builder, const struct mount_step *st
 	return kernel_seal_mounts(path) == 0 ? 0 : bind_read_only(path, path);
 }
 
-static int mount_text(const struct builder *builder, const struct mount_step *step)
+static int mount_text(struct builder *builder, const struct mount_step *step)
 {
 	struct stat status;
 	struct error ignored;
@@ -141,7 +162,7 @@ static int mount_text(const struct builder *builder, const struct mount_step *st
 	return bind_read_only(file, path);
 }
 
-static int make_link(const struct builder *builder, const struct mount_step *step)
+static int make_link(struct builder *builder, const struct mount_step *step)
 {
 	auto_free char *folder = xstrndup(step->target, basename(step->target) - step->target);
 	struct stat status;
@@ -155,7 +176,7 @@ static int make_link(const struct builder *builder, const struct mount_step *ste
 
 int mount_plan_build(const struct mount_plan *plan, const char *root, const struct ids *ids, struct error *err)
 {
-	static int (*const carry_out[])(const struct builder *, const struct mount_step *) = {
+	static int (*const carry_out[])(struct builder *, const struct mount_step *) = {
 		[MOUNT_FILESYSTEM] = mount_filesystem,
 		[MOUNT_OVERLAY] = mount_overlay,
 		[MOUNT_BIND] = mount_bind,
@@ -164,11 +185,13 @@ int mount_plan_build(const struct mount_plan *plan, const char *root, const stru
 		[MOUNT_TEXT] = mount_text,
 		[MOUNT_LINK] = make_link,
 	};
-	const struct builder builder = {root, ids};
+	CLEANUP(builder_free) struct builder builder = {root, ids};
 
 	for (const struct mount_step *step = plan->steps; step < plan->steps + plan->count; step++) {
-		if (carry_out[step->kind](&builder, step) == 0)
+		if (carry_out[step->kind](&builder, step) == 0) {
+			forget_below(&builder, step->target);
 			continue;
+		}
 		if (step->kind == MOUNT_OVERLAY && errno == EINVAL)
 			return error_set(err, ERROR_UNAVAILABLE,
 			                 "the kernel refuses an overlay on the state folder's file system; give "

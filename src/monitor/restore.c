@@ -74,7 +74,7 @@ static int make_tree(struct restore *restore, struct error *err)
 	/* A user namespace may mount a proc only where one is in full view, which in a container the host's is not. */
 	if (mkdir(CRIU_FOLDER "/proc", 0700) < 0 || mount("proc", CRIU_FOLDER "/proc", "proc", 0, NULL) < 0)
 		return error_errno(err, "mount a proc for CRIU");
-	return ties_replace_mounts(&restore->criu, box, &restore->ties, err);
+	return ties_replace_mounts(&restore->criu, &restore->ties, err);
 }
 
 /* The gateway's listeners are made again when the server attaches. */

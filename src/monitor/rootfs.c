@@ -16,10 +16,10 @@
 #define TTY_GROUP 5
 #define INERT (MS_NOSUID | MS_NODEV | MS_NOEXEC)
 
-static const struct rootfs_part plain_parts[] = {{"", BOX_DISK "/root", BOX_DISK "/root.work"}};
+static const struct rootfs_part plain_parts[] = {{"", "root", "root.work"}};
 static const struct rootfs_part host_parts[ROOTFS_PARTS_MAX] = {
-	{"", BOX_DISK "/root", BOX_DISK "/root.work", .covered = "usr"},
-	{"usr/local", BOX_DISK "/local", BOX_DISK "/local.work", IDS_USER, .host_folder = "/usr/local"},
+	{"", "root", "root.work", .covered = "usr"},
+	{"usr/local", "local", "local.work", IDS_USER, .host_folder = "/usr/local"},
 };
 
 static const char *const devices[] = {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"};
@@ -64,9 +64,9 @@ const char *rootfs_host_folder(const struct rootfs_part *part)
 
 static int prepare_part(const struct box *box, const struct rootfs_part *part, const struct ids *ids, struct error *err)
 {
-	struct box_path changes = box_path(box, part->changes);
+	struct box_path changes = box_disk_path(box, part->changes);
 
-	if (mkdir(box_path(box, part->scratch).text, 0700) < 0 && errno != EEXIST)
+	if (mkdir(box_disk_path(box, part->scratch).text, 0700) < 0 && errno != EEXIST)
 		return error_errno(err, "make %s", part->scratch);
 	if (mkdir(changes.text, 0755) < 0)
 		return errno == EEXIST ? 0 : error_errno(err, "make %s", changes.text);
@@ -109,8 +109,8 @@ static int plan_part(struct mount_plan *plan, const struct box *box, const struc
 	struct overlay *overlay = xnew(struct overlay);
 
 	overlay->base = xstrdup_or_null(rootfs_host_folder(part));
-	overlay->changes = xstrdup(box_path(box, part->changes).text);
-	overlay->scratch = xstrdup(box_path(box, part->scratch).text);
+	overlay->changes = xstrdup(box_disk_path(box, part->changes).text);
+	overlay->scratch = xstrdup(box_disk_path(box, part->scratch).text);
 	overlay->is_volatile = !box->has_image;
 	mount_plan_add(plan, (struct mount_step){MOUNT_OVERLAY, part->target, .overlay = overlay});
 	/* Its owners have no ids in the sandbox, so even root there has only the rights of "others". */
@@ -210,18 +210,18 @@ int rootfs_build(const struct box *box, const struct host *host, const char *dev
 
 	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		return error_errno(err, "part from the host's mounts");
-	if ((box->has_image && disk_mount(box, device, err) < 0) || plan_layers(&plan, box, &host->ids, err) < 0)
+	if ((box->has_image && disk_mount(device, err) < 0) || plan_layers(&plan, box, &host->ids, err) < 0)
 		return -1;
 	plan_dev(&plan, box, &host->ids);
 	plan_proc(&plan);
 	plan_sys(&plan, box, cpus);
-	return mount_plan_build(&plan, box_path(box, BOX_ROOT).text, &host->ids, err);
+	return mount_plan_build(&plan, TREE_MOUNT_POINT, &host->ids, err);
 }
 
 int rootfs_enter(const struct box *box, const struct host *host, const char *device, const cpu_set_t *cpus,
                  struct error *err)
 {
-	return rootfs_build(box, host, device, cpus, err) < 0 ? -1 : mounts_enter(box_path(box, BOX_ROOT).text, err);
+	return rootfs_build(box, host, device, cpus, err) < 0 ? -1 : mounts_enter(TREE_MOUNT_POINT, err);
 }
 
 int rootfs_clear_scratch(const struct box *box, struct error *err)
@@ -230,7 +230,7 @@ int rootfs_clear_scratch(const struct box *box, struct error *err)
 	const struct rootfs_part *parts = rootfs_parts(box, &count);
 
 	for (size_t i = 0; i < count; i++)
-		if (tree_remove(box_path(box, parts[i].scratch).text, err) < 0)
+		if (tree_remove(box_disk_path(box, parts[i].scratch).text, err) < 0)
 			return -1;
 	return 0;
 }

@@ -9,7 +9,7 @@
 #define ROOTFS_PARTS_MAX 2
 
 /*
- * An overlay, and where in the box it keeps its changes. The host's /usr is not a layer, which could show none of the
+ * An overlay, and where on the disk it keeps its changes. The host's /usr is not a layer, which could show none of the
  * mounts within it; so the host template's /usr/local is an overlay of its own, of the layers' folders at that path.
  */
 struct rootfs_part {
@@ -32,7 +32,7 @@ const char *rootfs_host_folder(const struct rootfs_part *part);
  */
 int rootfs_enter(const struct box *box, const struct host *host, const char *device, const cpu_set_t *cpus,
                  struct error *err);
-/* The same without entering: the tree is in the box's BOX_ROOT. */
+/* The same without entering: the tree is at TREE_MOUNT_POINT. */
 int rootfs_build(const struct box *box, const struct host *host, const char *device, const cpu_set_t *cpus,
                  struct error *err);
 

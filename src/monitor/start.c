@@ -74,11 +74,11 @@ int start_stopped(struct fleet *fleet, struct box *box, struct error *err)
 
 static int make_disk(struct fleet *fleet, struct box *box, bool will_start, struct error *err)
 {
-	if (mkdir(box_path(box, BOX_DISK).text, 0700) < 0 || mkdir(box_path(box, BOX_ROOT).text, 0700) < 0)
-		return error_errno(err, "make its folders");
 	box->has_image = fleet->host.has_images;
 	box->lacks_image = box->has_image && will_start;
-	if (!box->has_image || will_start)
+	if (!box->has_image)
+		return mkdir(box_path(box, BOX_DISK).text, 0700) < 0 ? error_errno(err, "make its disk") : 0;
+	if (will_start)
 		return 0;
 	return image_create(&fleet->host.blanks, box_path(box, BOX_IMAGE).text, box->spec.limits.disk_mb, err);
 }

@@ -74,9 +74,9 @@ static int note_mounts(struct criu *criu, const struct box *box, struct strings 
 }
 
 /* Each gets a place of its own: within the new user namespace, none could be parted from those on top of it. */
-static int stage_mount(const struct box *box, const char *target, const char *place, struct error *err)
+static int stage_mount(const char *target, const char *place, struct error *err)
 {
-	auto_free char *source = xasprintf("%s%s", box_path(box, BOX_ROOT).text, target);
+	auto_free char *source = xasprintf("%s%s", TREE_MOUNT_POINT, target);
 	struct stat status;
 
 	if (stat(source, &status) < 0 ||
@@ -86,7 +86,7 @@ static int stage_mount(const struct box *box, const char *target, const char *pl
 	return 0;
 }
 
-int ties_replace_mounts(struct criu *criu, const struct box *box, const struct strings *record, struct error *err)
+int ties_replace_mounts(struct criu *criu, const struct strings *record, struct error *err)
 {
 	auto_free char *state = getcwd(NULL, 0);
 	auto_strings targets = {0};
@@ -94,20 +94,20 @@ int ties_replace_mounts(struct criu *criu, const struct box *box, const struct s
 	if (!state)
 		return error_errno(err, "find the state folder");
 
-	auto_free char *root = path_join(state, box_path(box, BOX_ROOT).text);
+	auto_free char *root = path_join(state, TREE_MOUNT_POINT);
 	if (list_mounts(getpid(), root, &targets, err) < 0)
 		return -1;
 
 	auto_free char *description = describe_mounts(&targets);
 	if (!text_equal(description, record_text(record, "mounts")))
 		return error_set(err, ERROR_UNSUPPORTED, "the host's kernel or mounts have changed since");
-	if (folder_make(AT_FDCWD, STAGE, 0755, err) < 0 || stage_mount(box, "", STAGE "/root", err) < 0)
+	if (folder_make(AT_FDCWD, STAGE, 0755, err) < 0 || stage_mount("", STAGE "/root", err) < 0)
 		return -1;
 	criu_add(criu, "--root=" STAGE "/root");
 	for (size_t i = 0; i < targets.count; i++) {
 		auto_free char *place = xasprintf(STAGE "/%zu", i);
 
-		if (stage_mount(box, targets.items[i], place, err) < 0)
+		if (stage_mount(targets.items[i], place, err) < 0)
 			return -1;
 		criu_add(criu, "--external=mnt[m%zu]:%s", i, place);
 	}

@@ -19,7 +19,7 @@ int ties_note(struct criu *criu, const struct box *box, struct strings *record, 
  */
 int ties_drop_closed(const char *images, struct strings *record, struct error *err);
 
-/* For a restore: gives CRIU the mounts of the new tree in the box's BOX_ROOT. */
-int ties_replace_mounts(struct criu *criu, const struct box *box, const struct strings *record, struct error *err);
+/* For a restore: gives CRIU the mounts of the new tree at TREE_MOUNT_POINT. */
+int ties_replace_mounts(struct criu *criu, const struct strings *record, struct error *err);
 /* Gives it the descriptors of `launch`, and for each connection one that has been closed by its peer. */
 int ties_replace_descriptors(struct criu *criu, struct launch *launch, const struct strings *record, struct error *err);

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "base/libarchive.h"
-#include "base/path.h"
 #include "monitor/disk.h"
 #include "monitor/layer_store.h"
 #include "monitor/pack.h"
@@ -80,11 +79,11 @@ int answer_export_files(struct request *request, struct error *err)
 	if (packing.archive < 0 || disk_reach(box, err) < 0)
 		return -1;
 	for (size_t i = 0; i < packing.count; i++) {
-		int folder = worker_show_folder(&worker, box_path(box, parts[i].changes).text, err);
+		int folder = worker_show_folder(&worker, box_disk_path(box, parts[i].changes).text, err);
 
 		if (folder < 0)
 			return -1;
-		packing.trees[i] = (struct packed_tree){folder, path_name(parts[i].changes), parts[i].covered};
+		packing.trees[i] = (struct packed_tree){folder, parts[i].changes, parts[i].covered};
 	}
 	return worker_run_holding(&worker, box, false, packing.trees[0].folder, pack_task, &packing, err);
 }
@@ -98,9 +97,9 @@ int answer_import_files(struct request *request, struct error *err)
 
 	if (archive < 0 || disk_reach(box, err) < 0 || rootfs_prepare_disk(box, &request->fleet->host.ids, err) < 0)
 		return -1;
-	if (chmod(box_path(box, BOX_DISK).text, 0711) < 0)
+	if (chmod(box_disk_path(box, "").text, 0711) < 0)
 		return error_errno(err, "open the sandbox's disk to a worker");
 
-	int root = worker_give_folder(&worker, box_path(box, BOX_DISK).text, err);
+	int root = worker_give_folder(&worker, box_disk_path(box, "").text, err);
 	return root < 0 ? -1 : worker_run(&worker, root, unpack_task, &archive, &request->answer, err);
 }

@@ -8,6 +8,7 @@
 #include "sandbox/roaming.h"
 
 #define AVAILABLE_LABEL "MemAvailable:"
+#define FASTEST_MB_PER_MS 16
 
 /* What would be in use with the sandbox that asks. */
 struct demand {
@@ -72,17 +73,30 @@ static int check_demand(struct manager *manager, const struct sandbox *box, cons
 }
 
 /* A host that does not say is taken to have enough. */
-static int check_free_memory(int64_t least_mb, struct error *err)
+static int64_t available_memory_mb(void)
 {
 	auto_buffer figures = {0};
 
-	file_read(AT_FDCWD, "/proc/meminfo", &figures, 64 * KIB, err);
+	file_read(AT_FDCWD, "/proc/meminfo", &figures, 64 * KIB, &(struct error){0});
 
 	const char *line = strstr(buffer_text(&figures), AVAILABLE_LABEL);
-	if (line && strtoll(line + strlen(AVAILABLE_LABEL), NULL, 10) / 1024 < least_mb)
+	return line ? strtoll(line + strlen(AVAILABLE_LABEL), NULL, 10) / 1024 : INT64_MAX;
+}
+
+/* Linux counts through every loop device for the figure, so it is not asked again before the rest could be used up. */
+static int check_free_memory(struct manager *manager, struct error *err)
+{
+	int64_t least_mb = manager->config.min_free_memory_mb;
+
+	if (!deadline_passed(manager->memory_lasts_until))
+		return 0;
+
+	int64_t rest_mb = available_memory_mb() - least_mb;
+	if (rest_mb < 0)
 		return error_set(err, ERROR_UNAVAILABLE,
 		                 "the host has less than %" PRId64 " MB of memory free (--min-free-memory); try later",
 		                 least_mb);
+	manager->memory_lasts_until = deadline_in(MIN(rest_mb / FASTEST_MB_PER_MS, SECOND_MS));
 	return 0;
 }
 
@@ -98,7 +112,7 @@ static int check_count(const struct manager *manager, struct error *err)
 
 int manager_check_room(struct manager *manager, struct error *err)
 {
-	if (check_free_memory(manager->config.min_free_memory_mb, err) < 0)
+	if (check_free_memory(manager, err) < 0)
 		return -1;
 
 	lock_scope(&manager->lock);
@@ -107,9 +121,7 @@ int manager_check_room(struct manager *manager, struct error *err)
 
 static int admit_here(struct manager *manager, struct sandbox *box, const struct quota *quota, struct error *err)
 {
-	const struct manager_config *config = &manager->config;
-
-	if (check_free_memory(config->min_free_memory_mb, err) < 0)
+	if (check_free_memory(manager, err) < 0)
 		return -1;
 
 	lock_scope(&manager->lock);
@@ -187,7 +199,7 @@ bool manager_has_room(struct manager *manager)
 	int64_t memory_mb = MIN(config->memory_mb.standard, config->memory_mb.max);
 	struct error lack;
 
-	if (check_free_memory(config->min_free_memory_mb, &lack) < 0 || disk_is_short(config->disk_reserve_mb))
+	if (check_free_memory(manager, &lack) < 0 || disk_is_short(config->disk_reserve_mb))
 		return false;
 	lock_scope(&manager->lock);
 	if (config->total_memory_mb) {

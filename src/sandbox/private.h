@@ -87,6 +87,7 @@ struct manager {
 	struct memory_saver *memory_saver;
 	atomic_bool closing;
 	atomic_bool has_unwritten_logs;
+	_Atomic int64_t memory_lasts_until; /* the host's, at the least */
 
 	/* In a cluster. */
 	struct depot *depot;
