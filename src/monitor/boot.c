@@ -9,6 +9,8 @@
  *   maps the ids        <-- CONFINED --
  *                        -- MAPPED -->   becomes the sandbox's root, gives up rights, runs the guest
  *
+ * Attaching waits for the host's disk. While other starts are under way the child does it, so that the monitor is free.
+ *
  * The user namespace comes last, so it owns none of the others: whatever capability code in the sandbox may gain, it
  * has none over its mounts or its network. Any failure in the child ends it, so no half-built sandbox runs.
  * Where processes may be saved, it does own a locked copy of the mounts, as CRIU demands.
@@ -64,7 +66,10 @@ struct boot {
 	struct gvisor gvisor;
 	cpu_set_t cpus;
 	int channel;
+	int blank;  /* borrowed; -1 unless the image is yet to be made */
 	int device; /* kept open until the child has mounted it */
+	char *device_path;
+	bool child_attaches;
 	int64_t deadline;
 	bool is_mapped;
 };
@@ -72,6 +77,7 @@ struct boot {
 void boot_free(struct boot *boot)
 {
 	close_fd(&boot->device);
+	free(boot->device_path);
 	close_fd(&boot->channel);
 	close_fd(&boot->entry.birthplace);
 	close_fd(&boot->entry.namespace);
@@ -211,6 +217,19 @@ static int run_guest(const struct boot *boot, struct error *err)
 	return error_errno(err, "run the guest");
 }
 
+static int attach_disk(struct boot *boot, struct error *err)
+{
+	const struct box *box = boot->box;
+	const struct box_path image = box_path(box, BOX_IMAGE);
+
+	if (!box->has_image)
+		return 0;
+	boot->device = boot->blank >= 0 ? image_attach_new(boot->blank, image.text, box->spec.limits.disk_mb,
+	                                                   &boot->device_path, err)
+	                                : image_attach(image.text, &boot->device_path, err);
+	return boot->device < 0 ? -1 : disk_note_device(box, boot->device_path, err);
+}
+
 static int enter_root(struct boot *boot, int proc, struct error *err)
 {
 	const struct box *box = boot->box;
@@ -219,7 +238,8 @@ static int enter_root(struct boot *boot, int proc, struct error *err)
 	if ((box->on_gvisor ? gvisor_open(&boot->gvisor, box, boot->host, err) : listen_as_guest(boot, err)) < 0 ||
 	    sharing_open(&boot->sharing, proc, err) < 0 ||
 	    message_expect(boot->channel, BOOT_DISK, &disk, boot->deadline, err) < 0 ||
-	    rootfs_enter(box, boot->host, message_get_text(&disk), &boot->cpus, err) < 0 ||
+	    rootfs_enter(box, boot->host, boot->child_attaches ? boot->device_path : message_get_text(&disk),
+	                 &boot->cpus, err) < 0 ||
 	    sharing_attach(&boot->sharing, err) < 0)
 		return -1;
 	return box->on_gvisor ? gvisor_enter_jail(&boot->gvisor, box, boot->host, err) : 0;
@@ -235,7 +255,8 @@ static int become_guest(struct boot *boot, struct error *err)
 
 	if (proc < 0)
 		return error_errno(err, "mount /proc");
-	if (cgroup_open_workload(&boot->box->cgroup, &boot->launch, err) < 0 ||
+	if ((boot->child_attaches && attach_disk(boot, err) < 0) ||
+	    cgroup_open_workload(&boot->box->cgroup, &boot->launch, err) < 0 ||
 	    boot_make_namespaces(boot->box, &boot->entry, proc, &listeners, err) < 0 || enter_root(boot, proc, err) < 0)
 		return -1;
 
@@ -253,7 +274,7 @@ static int become_guest(struct boot *boot, struct error *err)
 /* Closes the monitor's descriptors at once: were it killed now, its lock and its clients should not wait on this. */
 static _Noreturn void run_child(struct boot *boot)
 {
-	const int keep[] = {boot->channel, boot->entry.namespace, boot->host->guest};
+	const int keep[] = {boot->channel, boot->entry.namespace, boot->host->guest, boot->blank};
 	struct error err, ignored;
 
 	job_close_all_but(keep, ARRAY_SIZE(keep));
@@ -291,24 +312,16 @@ static void tell_child(const struct boot *boot, const struct message *message)
 	message_send(boot->channel, message, boot->deadline, &ignored);
 }
 
-static int give_disk(struct boot *boot, struct blanks *blanks, struct error *err)
+static int give_disk(struct boot *boot, struct error *err)
 {
-	struct box *box = boot->box;
-	const struct box_path image = box_path(box, BOX_IMAGE);
 	auto_message message = {.type = BOOT_DISK};
-	auto_free char *path = NULL;
 
-	if (box->has_image) {
-		boot->device = box->lacks_image
-		                       ? image_attach_new(blanks, image.text, box->spec.limits.disk_mb, &path, err)
-		                       : image_attach(image.text, &path, err);
-		if (boot->device < 0)
-			return -1;
-		box->lacks_image = false;
-	}
-	message_put_text(&message, path);
+	if (!boot->child_attaches && attach_disk(boot, err) < 0)
+		return -1;
+	boot->box->lacks_image = false;
+	message_put_text(&message, boot->device_path);
 	tell_child(boot, &message);
-	return path ? disk_note_device(box, path, err) : 0;
+	return 0;
 }
 
 static int map_ids(struct boot *boot, struct error *err)
@@ -382,19 +395,23 @@ static int begin(struct boot *boot, struct host *host, struct error *err)
 	box->is_savable = checkpoint_is_possible(box, host);
 	if (box->is_savable && checkpoint_give_program(box, HOST_GUEST_FILE, err) < 0)
 		return -1;
+	if (box->lacks_image && (boot->blank = blanks_find(&host->blanks, box->spec.limits.disk_mb, err)) < 0)
+		return -1;
 	boot->deadline = deadline_in(BOOT_TIME_MAX);
 	if (choose_host_layer(box, host, err) < 0 || sharing_begin(&boot->sharing, box, host, err) < 0 ||
 	    box_save_run(box, err) < 0 || cgroup_create(&box->cgroup, host->ids.uid, &boot->entry, err) < 0)
 		return -1;
-	if (start_child(boot, err) < 0 || give_disk(boot, &host->blanks, err) < 0 || box_save_guest(box, err) < 0)
+	if (start_child(boot, err) < 0 || give_disk(boot, err) < 0 || box_save_guest(box, err) < 0)
 		return -1;
 	return cgroup_limit(&box->cgroup, &boot->limits, false, err);
 }
 
-struct boot *boot_begin(struct box *box, struct host *host, struct error *err)
+struct boot *boot_begin(struct box *box, struct host *host, bool among_others, struct error *err)
 {
 	CLEANUP(boot_freep) struct boot *boot = xnew(struct boot);
 
-	*boot = (struct boot){box, host, LAUNCH_NONE, {-1, -1}, box->spec.limits, .channel = -1, .device = -1};
+	*boot = (struct boot){box,           host,        LAUNCH_NONE, {-1, -1}, box->spec.limits,
+	                      .channel = -1, .blank = -1, .device = -1};
+	boot->child_attaches = among_others;
 	return begin(boot, host, err) < 0 ? NULL : take_ptr(boot);
 }

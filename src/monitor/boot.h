@@ -14,7 +14,7 @@ struct boot;
  * Begins to start a stopped sandbox, whose `owner` is chosen. After a failure, here or in a step, the box may have a
  * guest and cgroups, for lifecycle_end() to clear away.
  */
-struct boot *boot_begin(struct box *box, struct host *host, struct error *err);
+struct boot *boot_begin(struct box *box, struct host *host, bool among_others, struct error *err);
 /* Returns BOOT_GOES_ON, or 0 once the guest runs. It waits until the channel is readable, or the deadline. */
 int boot_step(struct boot *boot, struct error *err);
 int boot_channel(const struct boot *boot);

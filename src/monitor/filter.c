@@ -14,16 +14,9 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "base/embedded.h"
 #include "base/io.h"
-#include "base/strings.h"
-#include "base/text.h"
+#include "monitor/allow_list.h"
 #include "monitor/kernel.h"
-
-/* libseccomp's level that lays the calls out as a binary tree. */
-#define OPTIMISE_AS_TREE 2
-
-extern const struct embedded_file monitor_files[];
 
 /* Keeps the first failure, so that a run of rules needs one check. */
 struct compiler {
@@ -41,31 +34,6 @@ static void add_rule(struct compiler *compiler, uint32_t action, int call, unsig
 static void refuse_if(struct compiler *compiler, int call, int errnum, struct scmp_arg_cmp condition)
 {
 	add_rule(compiler, SCMP_ACT_ERRNO(errnum), call, 1, &condition);
-}
-
-static void add_listed_calls(struct compiler *compiler, const char *line)
-{
-	auto_strings words = {0};
-
-	strings_split(&words, line, " ");
-	for (size_t i = 0; i < words.count; i++) {
-		const char *refused = text_after(words.items[i], "!");
-		int call = seccomp_syscall_resolve_name(refused ? refused : words.items[i]);
-
-		if (call >= 0)
-			add_rule(compiler, refused ? SCMP_ACT_ERRNO(EPERM) : SCMP_ACT_ALLOW, call, 0, NULL);
-	}
-}
-
-static void add_allow_list(struct compiler *compiler)
-{
-	auto_strings lines = {0};
-
-	seccomp_attr_set(compiler->context, SCMP_FLTATR_CTL_OPTIMIZE, OPTIMISE_AS_TREE);
-	strings_split(&lines, embedded_find(monitor_files, "syscalls.txt")->data, "\n");
-	for (size_t i = 0; i < lines.count; i++)
-		if (lines.items[i][0] != '#')
-			add_listed_calls(compiler, lines.items[i]);
 }
 
 static void refuse_namespaces(struct compiler *compiler)
@@ -155,9 +123,10 @@ static void add_set_id_refusals(struct compiler *compiler)
 	add_rule(compiler, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(openat2), 0, NULL);
 }
 
-static struct compiler compiler_start(uint32_t otherwise)
+/* What no rule refuses is allowed. */
+static struct compiler compiler_start(void)
 {
-	struct compiler compiler = {seccomp_init(otherwise), -ENOMEM};
+	struct compiler compiler = {seccomp_init(SCMP_ACT_ALLOW), -ENOMEM};
 
 	if (compiler.context)
 		compiler.failure = seccomp_attr_set(compiler.context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS));
@@ -179,24 +148,20 @@ static int compiler_finish(struct compiler *compiler, struct buffer *program, st
 
 int filter_compile(struct filter *filter, bool watched_disk, struct error *err)
 {
-	struct compiler compiler = compiler_start(SCMP_ACT_ERRNO(ENOSYS));
+	struct compiler compiler = compiler_start();
 
-	add_allow_list(&compiler);
-	if (compiler_finish(&compiler, &filter->allow_list, err) < 0)
-		return -1;
-	compiler = compiler_start(SCMP_ACT_ALLOW);
 	add_set_id_refusals(&compiler);
 	if (compiler_finish(&compiler, &filter->set_id_refusals, err) < 0)
 		return -1;
-	compiler = compiler_start(SCMP_ACT_ALLOW);
+	compiler = compiler_start();
 	add_refusals(&compiler, watched_disk);
-	return compiler_finish(&compiler, &filter->refusals, err);
+	allow_list_compile(&filter->program);
+	return compiler_finish(&compiler, &filter->program, err);
 }
 
 void filter_free(struct filter *filter)
 {
-	buffer_free(&filter->allow_list);
-	buffer_free(&filter->refusals);
+	buffer_free(&filter->program);
 	buffer_free(&filter->set_id_refusals);
 }
 
@@ -211,7 +176,7 @@ static int load(const struct buffer *code, struct error *err)
 
 int filter_load(const struct filter *filter, struct error *err)
 {
-	return load(&filter->refusals, err) < 0 ? -1 : load(&filter->allow_list, err);
+	return load(&filter->program, err);
 }
 
 int filter_load_set_id_refusals(const struct filter *filter, struct error *err)
@@ -226,7 +191,7 @@ int filter_load_single_id(struct error *err)
 		SCMP_SYS(setgid), SCMP_SYS(setregid), SCMP_SYS(setresgid), SCMP_SYS(setgroups),
 		SCMP_SYS(setuid), SCMP_SYS(setreuid), SCMP_SYS(setresuid),
 	};
-	struct compiler compiler = compiler_start(SCMP_ACT_ALLOW);
+	struct compiler compiler = compiler_start();
 	auto_buffer program = {0};
 
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)

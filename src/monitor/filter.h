@@ -1,6 +1,6 @@
 /*
- * The seccomp filter: the allow-list in syscalls.txt, and a second program that refuses some arguments of calls
- * that are allowed. Both are compiled once, so a sandbox only has to load them.
+ * The seccomp filter: the allow-list in syscalls.txt, and then rules that refuse some arguments of calls that are
+ * allowed. It is made once, so a sandbox only has to load it.
  */
 #pragma once
 
@@ -9,8 +9,7 @@
 #include "base/buffer.h"
 
 struct filter {
-	struct buffer allow_list;
-	struct buffer refusals;
+	struct buffer program;
 	struct buffer set_id_refusals;
 };
 

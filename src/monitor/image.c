@@ -71,7 +71,7 @@ static int format_blank(uint32_t size_mb, struct error *err)
 	return program_run(argv, 0, err) < 0 ? -1 : take_fd(&fd);
 }
 
-static int find_blank(struct blanks *blanks, uint32_t size_mb, struct error *err)
+int blanks_find(struct blanks *blanks, uint32_t size_mb, struct error *err)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(blanks->kept); i++)
 		if (blanks->kept[i].size_mb == size_mb)
@@ -102,12 +102,8 @@ static int copy_used_blocks(int source, int target)
 	return errno == ENXIO ? 0 : -1;
 }
 
-static int format(struct blanks *blanks, int target, uint32_t size_mb, struct error *err)
+static int format(int blank, int target, struct error *err)
 {
-	int blank = find_blank(blanks, size_mb, err);
-
-	if (blank < 0)
-		return -1;
 	return copy_used_blocks(blank, target) < 0 ? error_errno(err, "format a disk") : 0;
 }
 
@@ -120,11 +116,11 @@ static int open_hole(const char *path, int flags, uint32_t size_mb, struct error
 	return take_fd(&fd);
 }
 
-int image_create(struct blanks *blanks, const char *path, uint32_t size_mb, struct error *err)
+int image_create(int blank, const char *path, uint32_t size_mb, struct error *err)
 {
 	auto_close int image = open_hole(path, O_CREAT | O_EXCL, size_mb, err);
 
-	return image < 0 ? -1 : format(blanks, image, size_mb, err);
+	return image < 0 ? -1 : format(blank, image, err);
 }
 
 static int open_locked(const char *path, int64_t deadline, struct error *err)
@@ -169,13 +165,13 @@ int image_attach(const char *path, char **device_path, struct error *err)
 }
 
 /* Attaching a file waits until it is on disk with all its folders. So it gets its name and its contents afterwards. */
-int image_attach_new(struct blanks *blanks, const char *path, uint32_t size_mb, char **device_path, struct error *err)
+int image_attach_new(int blank, const char *path, uint32_t size_mb, char **device_path, struct error *err)
 {
 	auto_free char *folder = path_parent(path);
 	auto_close int image = open_hole(folder, O_TMPFILE, size_mb, err);
 
 	if (image < 0)
-		return image_create(blanks, path, size_mb, err) < 0 ? -1 : image_attach(path, device_path, err);
+		return image_create(blank, path, size_mb, err) < 0 ? -1 : image_attach(path, device_path, err);
 
 	auto_free char *unnamed = xasprintf("/proc/self/fd/%d", image);
 	auto_close int device = attach(image, path, device_path, err);
@@ -183,7 +179,7 @@ int image_attach_new(struct blanks *blanks, const char *path, uint32_t size_mb, 
 		return -1;
 	if (linkat(AT_FDCWD, unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW) < 0)
 		return error_errno(err, "write %s", path);
-	return format(blanks, device, size_mb, err) < 0 ? -1 : take_fd(&device);
+	return format(blank, device, err) < 0 ? -1 : take_fd(&device);
 }
 
 void image_go_direct(const char *path, int device)

@@ -26,16 +26,18 @@ struct blanks {
 	unsigned int next;
 };
 
+/* Returns a descriptor that is good until the next call. */
+int blanks_find(struct blanks *blanks, uint32_t size_mb, struct error *err);
 void blanks_free(struct blanks *blanks);
 
 /* Fails with the cause and the remedy if this host cannot use images. */
 int image_probe(struct error *err);
 
-int image_create(struct blanks *blanks, const char *path, uint32_t size_mb, struct error *err);
+int image_create(int blank, const char *path, uint32_t size_mb, struct error *err);
 /* Returns the loop device, to be kept open until it is mounted, and its path, which the caller frees. */
 int image_attach(const char *path, char **device_path, struct error *err);
 /* Both at once, which is quicker. */
-int image_attach_new(struct blanks *blanks, const char *path, uint32_t size_mb, char **device_path, struct error *err);
+int image_attach_new(int blank, const char *path, uint32_t size_mb, char **device_path, struct error *err);
 /* A device starts on the host's page cache, so that a start waits for no disk. Left so, it would cache all twice. */
 void image_go_direct(const char *path, int device);
 /* Waits until the image is unmounted and detached. */

@@ -1,5 +1,6 @@
 monitor_sources = files(
   'account.c',
+  'allow_list.c',
   'applied.c',
   'apply.c',
   'backup.c',

@@ -33,7 +33,7 @@ static uint32_t pick_owner(struct fleet *fleet)
 static struct boot *begin_boot(struct fleet *fleet, struct box *box, struct error *err)
 {
 	box->owner = pick_owner(fleet);
-	return boot_begin(box, &fleet->host, err);
+	return boot_begin(box, &fleet->host, fleet->creation_count > 0, err);
 }
 
 static int finish_boot(struct fleet *fleet, struct box *box, struct boot *boot, struct error *err)
@@ -80,7 +80,9 @@ static int make_disk(struct fleet *fleet, struct box *box, bool will_start, stru
 		return mkdir(box_path(box, BOX_DISK).text, 0700) < 0 ? error_errno(err, "make its disk") : 0;
 	if (will_start)
 		return 0;
-	return image_create(&fleet->host.blanks, box_path(box, BOX_IMAGE).text, box->spec.limits.disk_mb, err);
+
+	int blank = blanks_find(&fleet->host.blanks, box->spec.limits.disk_mb, err);
+	return blank < 0 ? -1 : image_create(blank, box_path(box, BOX_IMAGE).text, box->spec.limits.disk_mb, err);
 }
 
 /* A sandbox whose start is under way, and who waits for it. */

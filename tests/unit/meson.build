@@ -6,6 +6,7 @@ unit_tests = {
   'connect_frame': [],
   'interpreter': files('../../src/guest/frames.c'),
   'edit': files('../../src/guest/search_glob.c'),
+  'filter': [],
   'mcp': [],
   'gateway_parsers': [],
   'images': [],
