@@ -11,6 +11,7 @@ from support import run_cubby, sites, wait_until
 from support.cells import stdout
 from support.confinement import cgroups_of, output
 from support.faults import kill_and_wait, monitor_pid
+from support.host import ISOLATION
 from support.images import stored_layers
 from support.network import fetch
 
@@ -127,15 +128,76 @@ def test_a_spare_gets_the_network_policy_of_its_claim(server, host_port):
     assert fetch(claim(server, spares, allow_internet_access=False), url) is None
 
 
-@pytest.mark.parametrize(
-    "other", [{"memoryMB": 256}, {"diskSizeMB": 64}, {"maxProcesses": 99}, {"user": "root"}, {"envVars": {"TZ": "EST"}}]
-)
+@pytest.mark.parametrize("other", [{"diskSizeMB": 64}, {"user": "root"}, {"envVars": {"TZ": "EST"}}])
 def test_a_spare_goes_only_to_a_sandbox_of_its_shape(server, other):
     _, spares = fill_pool(server)
-    made = server.api.post("/sandboxes", json={"templateID": "code-interpreter-v1", **other}).json()["sandboxID"]
-    server.api.delete(f"/sandboxes/{made}")
-    assert made not in spares
+    assert server.create_with(**other).sandbox_id not in spares
     claim(server, spares)
+
+
+LIMITS = [
+    {"memoryMB": 128, "cpuCount": 1, "maxProcesses": 20},
+    {"memoryMB": 3000, "cpuCount": 2, "maxProcesses": 2000},
+]
+
+
+def limits_in_cgroups(sandbox):
+    """Leaves out the sandbox's id."""
+    return {
+        str(file).replace(sandbox.sandbox_id, ""): file.read_text()
+        for folder in cgroups_of(sandbox.sandbox_id)
+        for name in ["*.limit_in_bytes", "*.max", "cpu.cfs_quota_us"]
+        for file in folder.rglob(name)
+    }
+
+
+def skip_unless_limits_can_change(sandbox):
+    if ISOLATION == "gvisor" or not any(name.endswith("pids.max") for name in limits_in_cgroups(sandbox)):
+        pytest.skip("only a host with cgroups, and without gVisor, changes a spare's limits")
+
+
+@pytest.mark.parametrize(("earlier", "asked"), [LIMITS, LIMITS[::-1]], ids=["raised", "lowered"])
+def test_a_spare_gets_the_limits_of_its_claim(server, earlier, asked):
+    cold = server.create_with(**asked, envVars={"TZ": "UTC"})
+    skip_unless_limits_can_change(cold)
+    known = set(announced(server, "is ready"))
+    for _ in range(STEADY_COUNT):
+        server.create_with(**earlier, envVars={"TZ": "GMT"})
+    spares = wait_until(lambda: set(announced(server, "is ready")) - known, "a spare")
+
+    pooled = server.create_with(**asked, envVars={"TZ": "GMT"})
+    assert pooled.sandbox_id in spares
+    assert limits_in_cgroups(pooled) == limits_in_cgroups(cold)
+    look = f"unset TZ; getconf _NPROCESSORS_ONLN; tr , ' ' </sys/devices/system/cpu/online | wc -w; {LOOK_AROUND}"
+    assert output(pooled, look) == output(cold, look)
+
+    pooled.pause(mode="filesystem")
+    kill_and_wait(monitor_pid(server))
+    assert limits_in_cgroups(pooled.connect()) == limits_in_cgroups(cold)
+
+
+def test_sandboxes_with_limits_of_their_own_share_a_pool(server):
+    earlier = set(announced(server, "is ready"))
+    for memory in range(200, 200 + STEADY_COUNT):
+        skip_unless_limits_can_change(server.create_with(memoryMB=memory))
+    spares = wait_until(lambda: set(announced(server, "is ready")) - earlier, "a spare")
+    assert server.create_with(memoryMB=300).sandbox_id in spares
+
+
+def test_an_early_kernel_goes_to_no_sandbox_with_other_limits(server):
+    _, spares = fill_pool(server, cell="1")
+    assert server.create_with(memoryMB=300).sandbox_id not in spares
+    claim(server, spares)
+
+
+@pytest.mark.once
+def test_a_pool_that_is_asked_often_gets_ready_for_a_burst(start_server):
+    server = start_server(*DEBUG, "--pool-memory", "160M")
+    for _ in range(40):
+        server.create().kill()
+    wait_until(lambda: len(set(announced(server, "is ready")) & folders(server)) == 20, "a quarter of the budget")
+    _, others = fill_pool(server, envs={"TZ": "UTC"})
+    assert len(folders(server)) == 20 + STEADY_COUNT + len(others)
 
 
 def test_a_spare_that_died_is_passed_over(server):

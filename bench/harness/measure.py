@@ -13,6 +13,7 @@ WARM_UP_ROUNDS = 4
 
 # Some kernel locks are cheap only in quick succession, which real use is not. It also lets clean-ups finish.
 IDLE_SECONDS = 0.05
+SETTLE_SECONDS = 1.5
 
 
 def compare(title, contenders, peer, target=None, rounds=ROUNDS, idle=IDLE_SECONDS, back_to_back=True):
@@ -22,7 +23,7 @@ def compare(title, contenders, peer, target=None, rounds=ROUNDS, idle=IDLE_SECON
     """
     paces = {f"after {idle * 1e3:.0f} ms idle": in_turn(contenders, rounds, idle)}
     if back_to_back:
-        paces["back to back"] = {name: in_turn({name: job}, rounds, 0)[name] for name, job in contenders.items()}
+        paces["back to back"] = {name: in_a_row(job, rounds) for name, job in contenders.items()}
 
     width = max(map(len, [*contenders, *paces])) + 2
     print(f"{title} ({rounds} rounds)")
@@ -56,6 +57,14 @@ def in_turn(contenders, rounds, idle):
             time.sleep(idle)
             samples[name].append(job())
     return {name: times[-rounds:] for name, times in samples.items()}
+
+
+def in_a_row(job, rounds):
+    """What it leaves to be done in the background falls on nobody else's rounds."""
+    time.sleep(SETTLE_SECONDS)
+    times = in_turn({"job": job}, rounds, 0)["job"]
+    time.sleep(SETTLE_SECONDS)
+    return times
 
 
 def judge(name, value, unit, **target):

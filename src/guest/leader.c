@@ -100,6 +100,33 @@ static int become_program(const struct spawn *spawn, const struct launch *launch
 	return blame_request(err);
 }
 
+static __attribute__((noinline)) _Noreturn void run_child(const struct spawn *spawn, const struct launch *launch,
+                                                          int report)
+{
+	struct error failure, unheard;
+
+	become_program(spawn, launch, &failure);
+	io_write_all(report, &failure, sizeof(failure), NO_DEADLINE, &unheard);
+	_exit(EXIT_FAILURE);
+}
+
+/*
+ * Not copying the keeper's memory saves a sixth of a small command's time, but libc has no vfork() into a cgroup. The
+ * keeper has one thread and no handlers, and of its memory the child changes only `environ`.
+ */
+static pid_t start_child(const struct spawn *spawn, const struct launch *launch, int report)
+{
+	char **own_variables = environ;
+	/* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+	pid_t pid = launch_has_birthplace(launch) ? launch_fork_in_birthplace(launch) : vfork();
+
+	if (pid == 0)
+		run_child(spawn, launch, report);
+	/* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+	environ = own_variables;
+	return pid;
+}
+
 pid_t leader_start(const struct spawn *spawn, const struct launch *launch, struct error *err)
 {
 	int ends[2];
@@ -112,14 +139,9 @@ pid_t leader_start(const struct spawn *spawn, const struct launch *launch, struc
 	auto_close int failures = ends[0], report = fcntl(ends[1], F_DUPFD_CLOEXEC, SPAWN_FDS_MAX);
 	close_fd(&ends[1]);
 
-	pid_t pid = report < 0 ? -1 : launch_fork_workload(launch);
+	pid_t pid = report < 0 ? -1 : start_child(spawn, launch, report);
 	if (pid < 0)
 		return error_errno(err, "start a process");
-	if (pid == 0) {
-		become_program(spawn, launch, &failure);
-		io_write_all(report, &failure, sizeof(failure), NO_DEADLINE, err);
-		_exit(EXIT_FAILURE);
-	}
 	close_fd(&report);
 	if (io_read_exact(failures, &failure, sizeof(failure), NO_DEADLINE, err) < 0)
 		return pid;

@@ -66,6 +66,5 @@ int main(int argc, char **argv)
 		return EXIT_FAILURE;
 	prepare_process();
 	spawn_setup(&launch, argv);
-	sudo_service_start();
-	operations_serve(launch.listener);
+	operations_serve(launch.listener, sudo_service_open());
 }

@@ -1,7 +1,7 @@
 #include "guest/operation.h"
 
 #include <malloc.h>
-#include <stdatomic.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
@@ -89,12 +89,6 @@ static const struct {
 	{GUEST_DIAL, serve_dial},
 	{GUEST_BUILD_USER, serve_build_user},
 	{GUEST_BUILD_COPY, serve_build_copy},
-};
-
-struct service {
-	operation_handler *handler;
-	int connections_max;
-	atomic_int connection_count;
 };
 
 struct connection {
@@ -195,21 +189,26 @@ static void start_connection(struct service *service, int fd)
 	finish_connection(connection);
 }
 
-void operations_serve_with(int listener, operation_handler *handler, int connections_max)
+static void accept_for(struct service *service)
 {
-	struct service service = {handler, connections_max};
+	int fd = accept4(service->listener, NULL, NULL, SOCK_CLOEXEC);
 
-	for (;;) {
-		int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-
-		if (fd >= 0)
-			start_connection(&service, fd);
-		else /* Out of descriptors or memory, which passes. */
-			clock_sleep_ms(ACCEPT_RETRY_MS);
-	}
+	if (fd >= 0)
+		start_connection(service, fd);
+	else /* Out of descriptors or memory, which passes. */
+		clock_sleep_ms(ACCEPT_RETRY_MS);
 }
 
-void operations_serve(int listener)
+void operations_serve(int listener, struct service *other)
 {
-	operations_serve_with(listener, dispatch, CONNECTIONS_MAX);
+	struct service own = {listener, dispatch, CONNECTIONS_MAX}, *services[] = {&own, other};
+	struct pollfd watched[] = {{own.listener, POLLIN}, {other->listener, POLLIN}};
+
+	for (;;) {
+		if (poll(watched, ARRAY_SIZE(watched), -1) < 0)
+			continue;
+		for (size_t i = 0; i < ARRAY_SIZE(watched); i++)
+			if (watched[i].revents)
+				accept_for(services[i]);
+	}
 }

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "wire/guest.h"
 
 /*
@@ -16,7 +18,13 @@ typedef int operation_handler(int connection, struct message *request, struct er
 int operation_answer(int connection, const struct message *answer, struct error *err);
 int operation_answer_ok(int connection, struct error *err);
 
-/* Accepts the server's connections for ever. */
-_Noreturn void operations_serve(int listener);
-/* The same for a listener of another protocol, whose every request goes to one handler. */
-_Noreturn void operations_serve_with(int listener, operation_handler *handler, int connections_max);
+/* A listener, or -1, whose every request goes to one handler. */
+struct service {
+	int listener;
+	operation_handler *handler;
+	int connections_max;
+	atomic_int connection_count;
+};
+
+/* Accepts the server's connections, and those of a service of another protocol, for ever. */
+_Noreturn void operations_serve(int listener, struct service *other);

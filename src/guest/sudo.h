@@ -22,7 +22,7 @@ enum {
 };
 
 /* The guest's side. */
-void sudo_service_start(void);
+struct service *sudo_service_open(void);
 
 /* The program's side. */
 int sudo_main(int argc, char **argv);

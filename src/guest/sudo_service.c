@@ -1,7 +1,6 @@
 #include <poll.h>
 
 #include "base/clock.h"
-#include "base/thread.h"
 #include "guest/identity.h"
 #include "guest/spawn.h"
 #include "guest/sudo.h"
@@ -78,20 +77,14 @@ static int serve_sudo(int connection, struct message *message, struct error *err
 	return operation_answer(connection, message, err);
 }
 
-static void *run_service(void *listener)
-{
-	operations_serve_with(*(int *)listener, serve_sudo, RUNNING_MAX);
-}
-
 /* If this fails, the sandbox is still of use, and sudo itself says that it cannot connect. */
-void sudo_service_start(void)
+struct service *sudo_service_open(void)
 {
-	static int listener;
+	static struct service service = {-1, serve_sudo, RUNNING_MAX};
 	struct sockaddr_un address = SUDO_ADDRESS;
-	struct error ignored;
+	auto_close int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-	listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-	    listen(listener, SOMAXCONN) < 0 || thread_start(NULL, run_service, &listener, &ignored) < 0)
-		close_fd(&listener);
+	if (bind(listener, (struct sockaddr *)&address, sizeof(address)) == 0 && listen(listener, SOMAXCONN) == 0)
+		service.listener = take_fd(&listener);
+	return &service;
 }

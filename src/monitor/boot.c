@@ -64,7 +64,6 @@ struct boot {
 	struct monitor_limits limits; /* as the host counts */
 	struct sharing sharing;
 	struct gvisor gvisor;
-	cpu_set_t cpus;
 	int channel;
 	int blank;  /* borrowed; -1 unless the image is yet to be made */
 	int device; /* kept open until the child has mounted it */
@@ -134,7 +133,7 @@ static int set_limits(const struct boot *boot, struct error *err)
 	rlim_t processes =
 		boot->launch.process_limit < 0 ? RLIM_INFINITY : (rlim_t)limits->process_count + GUEST_PROCESSES;
 
-	if (sched_setaffinity(0, sizeof(boot->cpus), &boot->cpus) < 0 || lower_limit(RLIMIT_NPROC, processes) < 0 ||
+	if (sched_setaffinity(0, sizeof(cpu_set_t), &boot->box->cpus) < 0 || lower_limit(RLIMIT_NPROC, processes) < 0 ||
 	    lower_limit(RLIMIT_NOFILE, OPEN_FILES_MAX) < 0 || lower_limit(RLIMIT_CORE, NO_CORE_DUMPS) < 0 ||
 	    lower_limit(RLIMIT_RTPRIO, 0) < 0 ||
 	    lower_limit(RLIMIT_FSIZE,
@@ -238,8 +237,8 @@ static int enter_root(struct boot *boot, int proc, struct error *err)
 	if ((box->on_gvisor ? gvisor_open(&boot->gvisor, box, boot->host, err) : listen_as_guest(boot, err)) < 0 ||
 	    sharing_open(&boot->sharing, proc, err) < 0 ||
 	    message_expect(boot->channel, BOOT_DISK, &disk, boot->deadline, err) < 0 ||
-	    rootfs_enter(box, boot->host, boot->child_attaches ? boot->device_path : message_get_text(&disk),
-	                 &boot->cpus, err) < 0 ||
+	    rootfs_enter(box, boot->host, boot->child_attaches ? boot->device_path : message_get_text(&disk), err) <
+	            0 ||
 	    sharing_attach(&boot->sharing, err) < 0)
 		return -1;
 	return box->on_gvisor ? gvisor_enter_jail(&boot->gvisor, box, boot->host, err) : 0;
@@ -387,7 +386,7 @@ static int begin(struct boot *boot, struct host *host, struct error *err)
 
 	cgroup_free(&box->cgroup);
 	cgroup_name(&box->cgroup, &host->cgroup, box->id);
-	host_pick_cpus(host, box->spec.limits.cpu_count, &boot->cpus);
+	host_pick_cpus(host, box->spec.limits.cpu_count, &box->cpus);
 	boot->launch.process_limit = workload_process_limit(box);
 	box->on_gvisor = host->runsc != NULL;
 	if (box->on_gvisor)

@@ -38,6 +38,7 @@ struct box *box_new(const char *id)
 	struct box *box = xnew(struct box);
 
 	list_init(&box->link);
+	list_init(&box->in_bucket);
 	text_copy(box->id, sizeof(box->id), id);
 	box->handles = MONITOR_HANDLES_NONE;
 	return box;
@@ -46,6 +47,7 @@ struct box *box_new(const char *id)
 void box_free(struct box *box)
 {
 	list_remove(&box->link);
+	list_remove(&box->in_bucket);
 	monitor_spec_free(&box->spec);
 	monitor_handles_close(&box->handles);
 	cgroup_free(&box->cgroup);
@@ -238,6 +240,14 @@ int box_open_inside(const struct box *box, const char *name, struct error *err)
 	if (fd < 0 || !box_is_live(box) || kernel_process_ended(box->handles.pidfd))
 		return error_set(err, ERROR_CONFLICT, "sandbox %s has ended", box->id);
 	return take_fd(&fd);
+}
+
+int box_open_mounts(const struct box *box)
+{
+	auto_free char *path = xasprintf("/proc/%d/ns/mnt", box->pid);
+	auto_close int fd = box_is_live(box) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+
+	return fd < 0 || kernel_process_ended(box->handles.pidfd) ? -1 : take_fd(&fd);
 }
 
 int box_open_tree(const struct box *box, struct error *err)

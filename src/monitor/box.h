@@ -20,6 +20,8 @@
  */
 #pragma once
 
+#include <sched.h>
+
 #include "base/list.h"
 #include "monitor/cgroup.h"
 
@@ -54,11 +56,13 @@ struct growth {
 
 struct box {
 	struct list link;
+	struct list in_bucket;
 	char id[MONITOR_ID_MAX + 1];
 	struct monitor_spec spec;
 	bool has_image;
 	bool lacks_image;   /* which its first start makes */
 	bool is_being_made; /* other requests for it wait */
+	struct kill *kill;  /* kills.c's, until its burial starts; they wait for that too */
 	pid_t job;          /* the one that is changing the sandbox, or 0; other requests for it wait */
 	bool was_on_disk;   /* before that job, which may so leave its memory in the trash */
 
@@ -70,6 +74,7 @@ struct box {
 	bool is_savable;  /* it was started so that CRIU can save it */
 	bool on_gvisor;
 	int64_t cached_until; /* when its image is due to go direct; 0 if it is not */
+	cpu_set_t cpus;       /* known only to the process that chose them */
 	struct cgroup cgroup;
 	struct growth growth;
 };
@@ -102,7 +107,7 @@ static inline bool box_is_live(const struct box *box)
 
 static inline bool box_is_busy(const struct box *box)
 {
-	return box->job || box->is_being_made;
+	return box->job || box->is_being_made || box->kill;
 }
 
 /* Whether its layers and volumes must stay. */
@@ -110,5 +115,7 @@ bool box_is_wanted(const struct box *box);
 enum monitor_state box_state(const struct box *box);
 /* Opens a folder, such as "proc", in the root of a live sandbox's first process. */
 int box_open_inside(const struct box *box, const char *name, struct error *err);
+/* Opens its mount namespace. Gives -1 if it has none any more. */
+int box_open_mounts(const struct box *box);
 /* Opens the root of its files. */
 int box_open_tree(const struct box *box, struct error *err);

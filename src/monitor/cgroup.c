@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "monitor/kernel.h"
 #include "monitor/record.h"
@@ -236,9 +237,26 @@ int cgroup_limit_workload(const struct cgroup *group, const struct monitor_limit
 	return set_limits(group, "/workload", limits, &(struct monitor_limits){0}, err);
 }
 
+static const char *leaf_folder(const struct cgroup *group, const char *leaf)
+{
+	return group->version == 1 && text_equal(leaf, "guest") ? "." : leaf;
+}
+
+int cgroup_list_threads(const struct cgroup *group, const char *leaf, struct strings *ids, struct error *err)
+{
+	auto_free char *path = xasprintf("%s/%s/%s", group->folders[CONTROLLER_PIDS], leaf_folder(group, leaf),
+	                                 group->version == 2 ? "cgroup.threads" : "tasks");
+	auto_buffer list = {0};
+
+	if (file_read(AT_FDCWD, path, &list, 64 * MIB, err) < 0)
+		return -1;
+	strings_split(ids, buffer_text(&list), "\n");
+	return 0;
+}
+
 int cgroup_move(const struct cgroup *group, const char *leaf, pid_t pid, struct error *err)
 {
-	const char *folder = group->version == 1 && text_equal(leaf, "guest") ? "." : leaf;
+	const char *folder = leaf_folder(group, leaf);
 	auto_free char *list = xasprintf("%s/%s", folder, pid == 0 && group->version == 1 ? "tasks" : "cgroup.procs");
 	auto_free char *number = xasprintf("%d", pid);
 
@@ -259,6 +277,31 @@ int cgroup_limit(const struct cgroup *group, const struct monitor_limits *limits
 		return -1;
 	return for_restore ? set_limits(group, "/workload", limits, &guests_share, err)
 	                   : cgroup_limit_workload(group, limits, err);
+}
+
+/* v1 refuses a limit that would cross one of these, so they are lifted first. */
+static void lift_v1_bounds(const struct cgroup *group)
+{
+	static const struct {
+		enum controller controller;
+		const char *name;
+	} bounds[] = {
+		{CONTROLLER_MEMORY, "memory.memsw.limit_in_bytes"},
+		{CONTROLLER_MEMORY, "workload/memory.memsw.limit_in_bytes"},
+		{CONTROLLER_CPU, "workload/cpu.cfs_quota_us"},
+		{CONTROLLER_CPU, "cpu.cfs_quota_us"},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(bounds); i++)
+		if (group->folders[bounds[i].controller])
+			kernel_file_set(group->folders[bounds[i].controller], bounds[i].name, "-1", &(struct error){0});
+}
+
+int cgroup_relimit(const struct cgroup *group, const struct monitor_limits *limits, struct error *err)
+{
+	if (group->version == 1)
+		lift_v1_bounds(group);
+	return cgroup_limit(group, limits, false, err);
 }
 
 static int remove_folder(const char *folder, const char *leaf, int64_t deadline, struct error *err)

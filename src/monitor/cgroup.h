@@ -53,6 +53,10 @@ int cgroup_create(const struct cgroup *group, uid_t guest_uid, struct cgroup_ent
 int cgroup_limit(const struct cgroup *group, const struct monitor_limits *limits, bool for_restore, struct error *err);
 /* A workload that was limited `for_restore` has room for the guest too, until this lowers its limits. */
 int cgroup_limit_workload(const struct cgroup *group, const struct monitor_limits *limits, struct error *err);
+/* For a group that has limits, and whose workload is empty. */
+int cgroup_relimit(const struct cgroup *group, const struct monitor_limits *limits, struct error *err);
+/* Adds the ids of the threads in the leaf "guest" or "workload". It needs CONTROLLER_PIDS. */
+int cgroup_list_threads(const struct cgroup *group, const char *leaf, struct strings *ids, struct error *err);
 /* Moves a process, or the caller for 0, to the leaf "guest" or "workload". */
 int cgroup_move(const struct cgroup *group, const char *leaf, pid_t pid, struct error *err);
 /* Waits for the last processes to leave. What does not exist is no error. */

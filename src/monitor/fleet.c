@@ -18,6 +18,7 @@
 #include "monitor/growth.h"
 #include "monitor/job.h"
 #include "monitor/kernel.h"
+#include "monitor/kills.h"
 #include "monitor/layer_store.h"
 #include "monitor/layers.h"
 #include "monitor/lifecycle.h"
@@ -32,9 +33,22 @@
 #define WATCH_REST_MIN (SECOND_MS / 2)
 #define WATCH_REST_MAX (10 * SECOND_MS)
 
+static struct list *bucket_of(struct fleet *fleet, const char *id)
+{
+	return &fleet->buckets[monitor_hash_id(id) % FLEET_BUCKETS];
+}
+
+void fleet_add(struct fleet *fleet, struct box *box)
+{
+	list_append(&fleet->boxes, &box->link);
+	list_append(bucket_of(fleet, box->id), &box->in_bucket);
+}
+
 struct box *fleet_find(struct fleet *fleet, const char *id)
 {
-	list_for_each (box, &fleet->boxes, struct box, link)
+	struct list *bucket = bucket_of(fleet, id);
+
+	list_for_each (box, bucket, struct box, in_bucket)
 		if (text_equal(box->id, id))
 			return box;
 	return NULL;
@@ -51,19 +65,6 @@ void fleet_answer(int *client, uint16_t type, int result, const struct error *er
 	close_fd(client);
 }
 
-/*
- * A kill is answered once the processes are gone, unless files of the host have yet to be handed back. Unmounting
- * falls to the last user of a tree, so the job holds on to that until its own end.
- */
-static void answer_kill_early(const struct box *box, int *client, uint16_t type)
-{
-	struct error ignored;
-
-	(void)box_open_tree(box, &ignored);
-	if (box->spec.shares.count == 0 && lifecycle_condemn(box, &ignored) == 0)
-		fleet_answer(client, type, 0, NULL);
-}
-
 int fleet_start_job(struct box *box, fleet_work *work, int client, uint16_t type, struct error *err)
 {
 	const int keep[] = {client, box->handles.pidfd};
@@ -73,8 +74,6 @@ int fleet_start_job(struct box *box, fleet_work *work, int client, uint16_t type
 		box->job = MAX(job, 0);
 		return job < 0 ? -1 : 0;
 	}
-	if (work == lifecycle_discard)
-		answer_kill_early(box, &client, type);
 
 	int result = work(box, err);
 	fleet_answer(&client, type, result, err);
@@ -114,7 +113,11 @@ void fleet_release_guest(struct fleet *fleet, struct box *box)
 
 void fleet_settle(struct fleet *fleet, struct box *box)
 {
-	if (box_is_busy(box) || !box_is_live(box) || !kernel_process_ended(box->handles.pidfd))
+	if (!box_is_live(box) || !kernel_process_ended(box->handles.pidfd))
+		return;
+	if (box->kill)
+		kills_answer(box);
+	if (box_is_busy(box))
 		return;
 	fleet_release_guest(fleet, box);
 	if (box_has(box, BOX_RUN)) {
@@ -288,11 +291,12 @@ static void guard_reserve(struct fleet *fleet)
 	struct reserve *reserve = &fleet->host.disk_reserve;
 	enum room before = fleet->room;
 
-	if (deadline_passed(fleet->look_time) || reserve_room(reserve) > before) {
+	fleet->room = reserve_room(reserve);
+	if (deadline_passed(fleet->look_time) || fleet->room > before) {
 		growth_look(&fleet->boxes, reserve);
 		fleet->look_time = reserve_next_look(reserve);
+		fleet->room = reserve_room(reserve);
 	}
-	fleet->room = reserve_room(reserve);
 	if (fleet->room > before && !fleet->watcher)
 		fleet->watch_time = deadline_in(0);
 	if (fleet->room != ROOM_NONE)
@@ -309,9 +313,9 @@ int64_t fleet_next_duty(const struct fleet *fleet)
 	bool room_may_change = fleet->host.disk_reserve.unwritten > 0 || fleet_has_live_boxes(fleet);
 	int64_t next_look = room_may_change ? fleet->look_time : NO_DEADLINE;
 	int64_t watch = next_watch(fleet), sweep = next_sweep(fleet);
-	int64_t start = start_next_duty(fleet);
+	int64_t start = start_next_duty(fleet), burial = kills_next_duty(fleet);
 
-	return MIN(MIN(MIN(watch, next_look), MIN(sweep, fleet->direct_time)), start);
+	return MIN(MIN(MIN(watch, next_look), MIN(sweep, fleet->direct_time)), MIN(start, burial));
 }
 
 void fleet_tend(struct fleet *fleet)
@@ -323,6 +327,7 @@ void fleet_tend(struct fleet *fleet)
 		finish_job(fleet, pid);
 	while (epoll_wait(fleet->deaths, &event, 1, 0) > 0)
 		fleet_settle(fleet, event.data.ptr);
+	kills_tend(fleet);
 	if (deadline_passed(next_sweep(fleet)))
 		start_sweeper(fleet);
 	if (deadline_passed(fleet->direct_time))
@@ -355,7 +360,7 @@ static int load_boxes(struct fleet *fleet, struct error *err)
 		struct box *box = box_load(ids.items[i], err);
 		if (!box)
 			return error_wrap(err, "recover sandbox %s", ids.items[i]);
-		list_append(&fleet->boxes, &box->link);
+		fleet_add(fleet, box);
 	}
 	return 0;
 }
@@ -415,7 +420,10 @@ int fleet_open(struct fleet *fleet, const char *guest_path, const char *cgroup_r
 	                        .direct_time = NO_DEADLINE};
 	fleet->channels = epoll_create1(EPOLL_CLOEXEC);
 	list_init(&fleet->boxes);
+	for (size_t i = 0; i < FLEET_BUCKETS; i++)
+		list_init(&fleet->buckets[i]);
 	list_init(&fleet->creations);
+	list_init(&fleet->kills);
 	random_bytes(&fleet->last_owner, sizeof(fleet->last_owner));
 	if (fleet->deaths < 0 || fleet->channels < 0)
 		return error_errno(err, "make an epoll");
@@ -435,6 +443,7 @@ int fleet_open(struct fleet *fleet, const char *guest_path, const char *cgroup_r
 void fleet_wind_down(struct fleet *fleet)
 {
 	fleet->closing = fleet->has_trash = true;
+	fleet->burial_time = 0;
 }
 
 void fleet_close(struct fleet *fleet)

@@ -10,15 +10,19 @@
 #include "monitor/reserve.h"
 
 #define FLEET_ANSWER_TIME_MAX (5 * SECOND_MS)
+#define FLEET_BUCKETS 1024
 
 struct fleet {
 	struct host host;
 	struct list boxes;
+	struct list buckets[FLEET_BUCKETS];
 	int deaths;            /* an epoll of the guests' pidfds */
 	struct list creations; /* start.c's, the oldest first */
 	int creation_count;
 	int channels; /* an epoll of theirs */
 	uint32_t last_owner;
+	struct list kills; /* kills.c's, which wait for the next burial */
+	int64_t burial_time;
 	pid_t sweeper;
 	bool has_trash;
 	int64_t next_sweep;
@@ -40,6 +44,7 @@ void fleet_wind_down(struct fleet *fleet);
 /* Leaves running sandboxes to the next monitor. */
 void fleet_close(struct fleet *fleet);
 
+void fleet_add(struct fleet *fleet, struct box *box);
 struct box *fleet_find(struct fleet *fleet, const char *id);
 /* From now on, the guest's end is noticed. */
 int fleet_watch_guest(struct fleet *fleet, struct box *box, struct error *err);

@@ -89,6 +89,7 @@ static void examine_cgroups(struct host *host, const char *root)
 	struct error lacks[CONTROLLER_COUNT] = {0};
 
 	cgroup_discover(&host->cgroup, root, lacks);
+	host->report.can_relimit = host->cgroup.folders[CONTROLLER_PIDS] != NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(uses); i++) {
 		const char *means = host->cgroup.version == 2 ? "by cgroup v2" : "by cgroup v1";
 		const struct error *lack = uses[i].otherwise == MONITOR_ENFORCED ? NULL : &lacks[uses[i].controller];
@@ -200,6 +201,7 @@ int host_use_gvisor(struct host *host, const char *runsc, struct error *err)
 	host->runsc = gvisor_find(runsc, err);
 	if (!host->runsc)
 		return -1;
+	host->report.can_relimit = false;
 	note(host, MONITOR_ISOLATION, MONITOR_ENFORCED, "by gVisor, within namespaces", NULL);
 	return 0;
 }

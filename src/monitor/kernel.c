@@ -95,6 +95,15 @@ int kernel_seal_mounts(const char *path)
 	return (int)syscall(SYS_mount_setattr, AT_FDCWD, path, AT_RECURSIVE, &attributes, sizeof(attributes));
 }
 
+int kernel_change_mount(int root, const char *option, const char *value)
+{
+	auto_close int context = (int)syscall(SYS_fspick, root, "", FSPICK_CLOEXEC | FSPICK_EMPTY_PATH);
+
+	if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, option, value, 0) < 0)
+		return -1;
+	return (int)syscall(SYS_fsconfig, context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0);
+}
+
 static int set_tree_attributes(int tree, bool recursive, struct mount_attr attributes)
 {
 	return (int)syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | (recursive ? AT_RECURSIVE : 0), &attributes,

@@ -31,6 +31,8 @@ int kernel_open_detached(const char *path);
 int kernel_open_sealed(const char *path);
 /* Makes a mount and all those below it read-only and nosuid. */
 int kernel_seal_mounts(const char *path);
+/* Sets an option of the file system whose root this is, in whichever namespace it is mounted. */
+int kernel_change_mount(int root, const char *option, const char *value);
 /* Copies the mounts from a folder down, nosuid and nodev, for kernel_attach_tree() to put on a folder. */
 int kernel_clone_tree(int folder, bool read_only);
 int kernel_map_tree(int tree, int user_namespace, bool recursive);

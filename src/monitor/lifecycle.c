@@ -116,7 +116,7 @@ int lifecycle_thaw(const struct box *box, struct error *err)
 }
 
 /* When PID 1 dies, the kernel kills the rest, and waits for them. In v1, a frozen process dies only once thawed. */
-static int end_processes(const struct box *box, struct error *err)
+static int kill_processes(const struct box *box, struct error *err)
 {
 	struct error ignored;
 
@@ -126,7 +126,14 @@ static int end_processes(const struct box *box, struct error *err)
 		return error_errno(err, "kill the guest");
 	if (has_freezer(box) && box_has(box, BOX_FROZEN))
 		cgroup_thaw(&box->cgroup, &ignored);
-	return io_wait(box->handles.pidfd, POLLIN, deadline_in(EXIT_TIME_MAX), err);
+	return 0;
+}
+
+static int end_processes(const struct box *box, struct error *err)
+{
+	if (kill_processes(box, err) < 0)
+		return -1;
+	return box_is_live(box) ? io_wait(box->handles.pidfd, POLLIN, deadline_in(EXIT_TIME_MAX), err) : 0;
 }
 
 int lifecycle_end(const struct box *box, struct error *err)
@@ -160,7 +167,7 @@ int lifecycle_check(const struct box *box, struct error *err)
 int lifecycle_condemn(const struct box *box, struct error *err)
 {
 	unlink(box_path(box, BOX_SPEC).text);
-	return end_processes(box, err);
+	return kill_processes(box, err);
 }
 
 int lifecycle_discard(const struct box *box, struct error *err)

@@ -18,7 +18,8 @@ int lifecycle_end(const struct box *box, struct error *err);
 int lifecycle_stop(const struct box *box, struct error *err);
 /* Readies a stopped sandbox's disk for another start. */
 int lifecycle_check(const struct box *box, struct error *err);
-/* Ends the processes for good. All that is left is rubbish, for lifecycle_discard() or the next monitor. */
+/* Kills the processes, and does not wait for their end. All that is left is rubbish, for lifecycle_discard() or the
+ * next monitor. */
 int lifecycle_condemn(const struct box *box, struct error *err);
 /* Ends the sandbox, and moves its files to the trash. */
 int lifecycle_discard(const struct box *box, struct error *err);

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
+#include "base/io.h"
 #include "base/text.h"
 #include "monitor/kernel.h"
 
@@ -199,6 +200,18 @@ int mount_plan_build(const struct mount_plan *plan, const char *root, const stru
 		return error_errno(err, "mount /%s", step->target);
 	}
 	return 0;
+}
+
+int mounts_change_text(int root, const char *target, const char *text, struct error *err)
+{
+	auto_close int folder = kernel_open_unlinked(root, TEXT_FOLDER);
+	if (folder < 0)
+		return error_errno(err, "open /%s", TEXT_FOLDER);
+
+	auto_close int file = file_open_regular(folder, basename(target), O_WRONLY | O_TRUNC | O_NOFOLLOW, 0, err);
+	if (file < 0)
+		return err->errnum == ENOENT ? 0 : -1;
+	return io_write_all(file, text, strlen(text), deadline_in(0), err);
 }
 
 int mounts_enter(const char *root, struct error *err)

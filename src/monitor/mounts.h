@@ -38,5 +38,7 @@ void mount_plan_free(struct mount_plan *plan);
  * through a link, as the tree may be hostile.
  */
 int mount_plan_build(const struct mount_plan *plan, const char *root, const struct ids *ids, struct error *err);
+/* Gives a MOUNT_TEXT of the tree at `root` another text, unless that step was passed over. */
+int mounts_change_text(int root, const char *target, const char *text, struct error *err);
 /* Makes it the caller's root, with nothing of the old one left. */
 int mounts_enter(const char *root, struct error *err);

@@ -6,11 +6,13 @@
 #include "monitor/checkpoint.h"
 #include "monitor/copy_in.h"
 #include "monitor/job.h"
+#include "monitor/kills.h"
 #include "monitor/layer_requests.h"
 #include "monitor/layers.h"
 #include "monitor/lifecycle.h"
 #include "monitor/memory_requests.h"
 #include "monitor/network.h"
+#include "monitor/relimit.h"
 #include "monitor/start.h"
 #include "monitor/travel_requests.h"
 #include "monitor/usage.h"
@@ -71,6 +73,11 @@ static int answer_create(struct request *request, struct error *err)
 	return start_new(request->fleet, request->id, &spec, request->client, request->answer.type, err);
 }
 
+static int answer_destroy(struct request *request, struct error *err)
+{
+	return kills_begin(request->fleet, request->box, request->client, err);
+}
+
 static int answer_start(struct request *request, struct error *err)
 {
 	if (start_stopped(request->fleet, request->box, err) < 0)
@@ -118,17 +125,18 @@ static const struct handler {
 	int (*answer)(struct request *request, struct error *err);
 	fleet_work *work;
 	bool is_slow;
+	bool fleet_answers;
 } handlers[MONITOR_REQUEST_COUNT] = {
 	[MONITOR_HELLO] = {NEEDS_NOTHING, answer_hello},
 	[MONITOR_LIST] = {NEEDS_NOTHING, answer_list},
-	[MONITOR_CREATE] = {NEEDS_NEW_ID, answer_create},
+	[MONITOR_CREATE] = {NEEDS_NEW_ID, answer_create, .fleet_answers = true},
 	[MONITOR_CHECK] = {NEEDS_STOPPED_BOX, .work = lifecycle_check},
 	[MONITOR_START] = {NEEDS_STOPPED_BOX, answer_start},
 	[MONITOR_ATTACH] = {NEEDS_LIVE_BOX, answer_attach},
 	[MONITOR_FREEZE] = {NEEDS_LIVE_BOX, .work = lifecycle_freeze},
 	[MONITOR_THAW] = {NEEDS_LIVE_BOX, answer_thaw},
 	[MONITOR_STOP] = {NEEDS_BOX, .work = stop_and_drop_memory},
-	[MONITOR_DESTROY] = {NEEDS_BOX, .work = lifecycle_discard},
+	[MONITOR_DESTROY] = {NEEDS_BOX, answer_destroy, .fleet_answers = true},
 	[MONITOR_USAGE] = {NEEDS_BOX, answer_usage},
 	[MONITOR_LIST_LAYERS] = {NEEDS_NOTHING, answer_list_layers},
 	[MONITOR_UNPACK] = {NEEDS_NOTHING, answer_unpack, .is_slow = true},
@@ -141,7 +149,7 @@ static const struct handler {
 	[MONITOR_USE_VOLUME] = {NEEDS_NOTHING, answer_use_volume, .is_slow = true},
 	[MONITOR_COPY_IN] = {NEEDS_NOTHING, answer_copy_in, .is_slow = true},
 	[MONITOR_APPLY] = {NEEDS_BOX, answer_apply, .is_slow = true},
-	[MONITOR_CREATE_STOPPED] = {NEEDS_NEW_ID, answer_create},
+	[MONITOR_CREATE_STOPPED] = {NEEDS_NEW_ID, answer_create, .fleet_answers = true},
 	[MONITOR_SAVE_MEMORY] = {NEEDS_BOX, answer_save_memory, .is_slow = true},
 	[MONITOR_REMOVE_MEMORY] = {NEEDS_NOTHING, answer_remove_memory},
 	[MONITOR_MOVE_TO_DISK] = {NEEDS_BOX, answer_move_to_disk, .is_slow = true},
@@ -150,6 +158,7 @@ static const struct handler {
 	[MONITOR_IMPORT_LAYER] = {NEEDS_NOTHING, answer_import_layer, .is_slow = true},
 	[MONITOR_EXPORT_FILES] = {NEEDS_BOX, answer_export_files, .is_slow = true},
 	[MONITOR_IMPORT_FILES] = {NEEDS_STOPPED_BOX, answer_import_files, .is_slow = true},
+	[MONITOR_RELIMIT] = {NEEDS_LIVE_BOX, answer_relimit, .fleet_answers = true},
 };
 
 static int check_need(const struct request *request, enum need need, struct error *err)
@@ -211,7 +220,7 @@ static int answer_in_job(struct request *request, const struct handler *handler,
 		box->job = job;
 	/* The job takes the next CPUs in its own copy of the host. */
 	if (box && message->type == MONITOR_RESTORE)
-		host_pick_cpus(&request->fleet->host, box->spec.limits.cpu_count, &(cpu_set_t){0});
+		host_pick_cpus(&request->fleet->host, box->spec.limits.cpu_count, &box->cpus);
 	return job < 0 ? -1 : 0;
 }
 
@@ -227,7 +236,7 @@ static int carry_out(struct request *request, const struct handler *handler, int
 		return fleet_start_job(request->box, handler->work, client, request->answer.type, err);
 	if (handler->is_slow)
 		return answer_in_job(request, handler, err);
-	if (handler->need == NEEDS_NEW_ID) /* the fleet answers */
+	if (handler->fleet_answers)
 		return handler->answer(request, err);
 	if (handler->answer(request, err) < 0)
 		return -1;

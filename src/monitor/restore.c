@@ -37,7 +37,6 @@ struct restore {
 	struct criu criu;
 	struct strings ties;
 	struct cgroup_entry entry;
-	cpu_set_t cpus;
 	int device;
 };
 
@@ -69,7 +68,7 @@ static int make_tree(struct restore *restore, struct error *err)
 	if (box->has_image && ((restore->device = image_attach(box_path(box, BOX_IMAGE).text, &device_path, err)) < 0 ||
 	                       disk_note_device(box, device_path, err) < 0))
 		return -1;
-	if (rootfs_build(box, restore->host, device_path, &restore->cpus, err) < 0)
+	if (rootfs_build(box, restore->host, device_path, err) < 0)
 		return -1;
 	/* A user namespace may mount a proc only where one is in full view, which in a container the host's is not. */
 	if (mkdir(CRIU_FOLDER "/proc", 0700) < 0 || mount("proc", CRIU_FOLDER "/proc", "proc", 0, NULL) < 0)
@@ -87,7 +86,7 @@ static int enter_sandbox(struct criu *criu, void *context, struct error *err)
 	struct launch launch = LAUNCH_NONE;
 	struct network_listeners listeners;
 
-	if (proc < 0 || folder < 0 || sched_setaffinity(0, sizeof(restore->cpus), &restore->cpus) < 0)
+	if (proc < 0 || folder < 0 || sched_setaffinity(0, sizeof(box->cpus), &box->cpus) < 0)
 		return error_errno(err, "prepare CRIU's process");
 	if (cgroup_open_workload(&box->cgroup, &launch, err) < 0 ||
 	    boot_make_namespaces(box, &restore->entry, proc, &listeners, err) < 0 ||
@@ -212,7 +211,7 @@ int restore_box(struct box *box, struct host *host, const char *images, struct e
 		                 host->criu ? "a volume or a folder of the host is to be mounted"
 		                            : host->report.features[MONITOR_MEMORY_SNAPSHOTS].detail);
 	box->is_savable = true;
-	host_pick_cpus(host, box->spec.limits.cpu_count, &restore.cpus);
+	host_pick_cpus(host, box->spec.limits.cpu_count, &box->cpus);
 	if (checkpoint_give_program(box, program, err) == 0 &&
 	    criu_prepare(&restore.criu, host, box, "restore", images, err) == 0 && make_cgroups(&restore, err) == 0 &&
 	    make_tree(&restore, err) == 0 && run_criu(&restore, err) == 0)

@@ -14,6 +14,8 @@
 #include "monitor/tree.h"
 
 #define TTY_GROUP 5
+#define SHARED_MEMORY "dev/shm"
+#define ONLINE_CPUS "sys/devices/system/cpu/online"
 #define INERT (MS_NOSUID | MS_NODEV | MS_NOEXEC)
 
 static const struct rootfs_part plain_parts[] = {{"", "root", "root.work"}};
@@ -130,19 +132,25 @@ static int plan_layers(struct mount_plan *plan, const struct box *box, const str
 	return 0;
 }
 
+/* Were it as large as the memory limit, filling it would leave no room for the command that empties it. */
+static char *shared_memory_size(const struct box *box)
+{
+	return xasprintf("%um", box->spec.limits.memory_mb / 2);
+}
+
 static void plan_dev(struct mount_plan *plan, const struct box *box, const struct ids *ids)
 {
 	auto_free char *dev = xasprintf("mode=755,size=1m,nr_inodes=1k,uid=%u,gid=%u", ids->uid, ids->gid);
 	auto_free char *terminals = xasprintf("newinstance,ptmxmode=666,mode=620,max=256,gid=%u",
 	                                      ids->gid + (ids->is_single ? 0 : TTY_GROUP));
-	/* Were it as large as the memory limit, filling it would leave no room for the command that empties it. */
-	auto_free char *shared = xasprintf("mode=1777,size=%um,nr_inodes=64k,uid=%u,gid=%u",
-	                                   box->spec.limits.memory_mb / 2, ids->uid, ids->gid);
+	auto_free char *size = shared_memory_size(box);
+	auto_free char *shared = xasprintf("mode=1777,size=%s,nr_inodes=64k,uid=%u,gid=%u", size, ids->uid, ids->gid);
 
 	mount_plan_add(plan, (struct mount_step){MOUNT_FILESYSTEM, "dev", "tmpfs", INERT, dev});
 	mount_plan_add(plan,
 	               (struct mount_step){MOUNT_FILESYSTEM, "dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, terminals});
-	mount_plan_add(plan, (struct mount_step){MOUNT_FILESYSTEM, "dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, shared});
+	mount_plan_add(plan,
+	               (struct mount_step){MOUNT_FILESYSTEM, SHARED_MEMORY, "tmpfs", MS_NOSUID | MS_NODEV, shared});
 	for (size_t i = 0; i < ARRAY_SIZE(devices); i++)
 		mount_plan_add(plan, (struct mount_step){MOUNT_BIND, devices[i] + 1, devices[i]});
 	for (size_t i = 0; i < ARRAY_SIZE(device_links); i++)
@@ -172,27 +180,27 @@ static void plan_proc(struct mount_plan *plan)
 }
 
 /* What os.cpu_count() and its like read, where nproc asks for the affinity. */
-static void plan_online_cpus(struct mount_plan *plan, const cpu_set_t *cpus)
+static char *list_online_cpus(const struct box *box)
 {
 	auto_buffer list = {0};
 
 	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-		if (CPU_ISSET(cpu, cpus))
+		if (CPU_ISSET(cpu, &box->cpus))
 			buffer_printf(&list, "%s%d", list.size ? "," : "", cpu);
 	buffer_add_char(&list, '\n');
-	mount_plan_add(plan,
-	               (struct mount_step){MOUNT_TEXT, "sys/devices/system/cpu/online", list.data, .optional = true});
+	return buffer_take(&list);
 }
 
-static void plan_sys(struct mount_plan *plan, const struct box *box, const cpu_set_t *cpus)
+static void plan_sys(struct mount_plan *plan, const struct box *box)
 {
 	const char *memory = box->cgroup.folders[CONTROLLER_MEMORY], *unified = cgroup_unified_folder(&box->cgroup);
+	auto_free char *online = list_online_cpus(box);
 
 	mount_plan_add(plan, (struct mount_step){MOUNT_FILESYSTEM, "sys", "tmpfs", INERT, "mode=555,size=4k"});
 	for (size_t i = 0; i < ARRAY_SIZE(shown_sys_paths); i++)
 		mount_plan_add(plan, (struct mount_step){MOUNT_BIND, shown_sys_paths[i] + 1, shown_sys_paths[i],
 		                                         .optional = true});
-	plan_online_cpus(plan, cpus);
+	mount_plan_add(plan, (struct mount_step){MOUNT_TEXT, ONLINE_CPUS, online, .optional = true});
 	if (unified) {
 		mount_plan_add(plan, (struct mount_step){MOUNT_BIND, "sys/fs/cgroup", unified});
 	} else if (memory) {
@@ -203,8 +211,7 @@ static void plan_sys(struct mount_plan *plan, const struct box *box, const cpu_s
 	mount_plan_add(plan, (struct mount_step){MOUNT_SEAL, "sys"});
 }
 
-int rootfs_build(const struct box *box, const struct host *host, const char *device, const cpu_set_t *cpus,
-                 struct error *err)
+int rootfs_build(const struct box *box, const struct host *host, const char *device, struct error *err)
 {
 	CLEANUP(mount_plan_free) struct mount_plan plan = {0};
 
@@ -214,14 +221,26 @@ int rootfs_build(const struct box *box, const struct host *host, const char *dev
 		return -1;
 	plan_dev(&plan, box, &host->ids);
 	plan_proc(&plan);
-	plan_sys(&plan, box, cpus);
+	plan_sys(&plan, box);
 	return mount_plan_build(&plan, TREE_MOUNT_POINT, &host->ids, err);
 }
 
-int rootfs_enter(const struct box *box, const struct host *host, const char *device, const cpu_set_t *cpus,
-                 struct error *err)
+int rootfs_enter(const struct box *box, const struct host *host, const char *device, struct error *err)
 {
-	return rootfs_build(box, host, device, cpus, err) < 0 ? -1 : mounts_enter(TREE_MOUNT_POINT, err);
+	return rootfs_build(box, host, device, err) < 0 ? -1 : mounts_enter(TREE_MOUNT_POINT, err);
+}
+
+int rootfs_follow_limits(const struct box *box, struct error *err)
+{
+	auto_free char *size = shared_memory_size(box), *online = list_online_cpus(box);
+	auto_close int root = box_open_tree(box, err);
+	if (root < 0)
+		return -1;
+
+	auto_close int shared = kernel_open_unlinked(root, SHARED_MEMORY);
+	if (shared < 0 || kernel_change_mount(shared, "size", size) < 0)
+		return error_errno(err, "resize /%s", SHARED_MEMORY);
+	return mounts_change_text(root, ONLINE_CPUS, online, err);
 }
 
 int rootfs_clear_scratch(const struct box *box, struct error *err)

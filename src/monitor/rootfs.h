@@ -30,11 +30,12 @@ const char *rootfs_host_folder(const struct rootfs_part *part);
  * Mounts the sandbox's disk, from `device` if it has an image, builds its tree and enters that. The caller is the
  * future guest, alone in a new mount namespace and already in its other namespaces.
  */
-int rootfs_enter(const struct box *box, const struct host *host, const char *device, const cpu_set_t *cpus,
-                 struct error *err);
+int rootfs_enter(const struct box *box, const struct host *host, const char *device, struct error *err);
 /* The same without entering: the tree is at TREE_MOUNT_POINT. */
-int rootfs_build(const struct box *box, const struct host *host, const char *device, const cpu_set_t *cpus,
-                 struct error *err);
+int rootfs_build(const struct box *box, const struct host *host, const char *device, struct error *err);
+
+/* Brings what a live sandbox's tree shows of its memory and CPUs up to date. The caller has mounts of its own. */
+int rootfs_follow_limits(const struct box *box, struct error *err);
 
 /* Makes the parts' folders, on a disk that is mounted. */
 int rootfs_prepare_disk(const struct box *box, const struct ids *ids, struct error *err);

@@ -193,7 +193,7 @@ int start_new(struct fleet *fleet, const char *id, struct monitor_spec *spec, in
 		return error_errno(err, "make the folder of sandbox %s", id);
 
 	struct box *box = take_ptr(new_box);
-	list_append(&fleet->boxes, &box->link);
+	fleet_add(fleet, box);
 	if (make_disk(fleet, box, start, err) < 0 ||
 	    (start ? begin_creation(fleet, box, client, err) : announce(box, client, type, err)) < 0)
 		return undo_creation(fleet, box, err);

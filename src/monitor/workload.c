@@ -8,17 +8,6 @@
 #include "monitor/kernel.h"
 #include "monitor/processes.h"
 
-static void list_threads(const struct cgroup *group, struct strings *ids)
-{
-	auto_free char *path = path_join(group->folders[CONTROLLER_PIDS],
-	                                 group->version == 2 ? "workload/cgroup.threads" : "workload/tasks");
-	auto_buffer list = {0};
-	struct error ignored;
-
-	if (file_read(AT_FDCWD, path, &list, 64 * MIB, &ignored) == 0)
-		strings_split(ids, buffer_text(&list), "\n");
-}
-
 static int open_thread(const char *id)
 {
 	auto_free char *path = path_join("/proc", id);
@@ -31,7 +20,7 @@ bool workload_is_idle(const struct cgroup *group, uint64_t *cpu_ticks)
 	auto_strings ids = {0};
 	uint64_t earlier_ticks = *cpu_ticks;
 
-	list_threads(group, &ids);
+	cgroup_list_threads(group, "workload", &ids, &(struct error){0});
 	*cpu_ticks = 0;
 	for (size_t i = 0; i < ids.count; i++) {
 		auto_close int thread = open_thread(ids.items[i]);
@@ -48,7 +37,7 @@ void workload_kill(const struct cgroup *group)
 {
 	auto_strings ids = {0};
 
-	list_threads(group, &ids);
+	cgroup_list_threads(group, "workload", &ids, &(struct error){0});
 	for (size_t i = 0; i < ids.count; i++) {
 		auto_close int thread = open_thread(ids.items[i]);
 

@@ -131,17 +131,32 @@ static bool suits_pool(const struct sandbox *box, const struct sandbox_order *or
 	       !box->manager->config.no_pool;
 }
 
+static struct spare *find_spare(struct sandbox *box, bool can_relimit)
+{
+	struct spare *spare = pools_claim(box->manager->pools, &box->record, can_relimit);
+	struct error err;
+
+	if (!spare || spare_take_limits(spare, &box->record.settings, &err) == 0)
+		return spare;
+	log_warn("give spare sandbox %s other limits: %s", sandbox_id(spare->box), err.message);
+	spare_destroy(spare);
+	spare_free(spare);
+	return NULL;
+}
+
 static int start_processes(struct sandbox *box, const struct sandbox_order *order, bool *restore, struct error *err)
 {
 	struct pools *pools = box->manager->pools;
+	struct monitor_report report;
 
 	if (!suits_pool(box, order))
 		return run_create(box, restore, err);
+	monitor_report(box->manager->config.monitor, &report);
 
-	struct spare *spare = pools_claim(pools, &box->record);
+	struct spare *spare = find_spare(box, report.can_relimit);
 	if ((spare ? spare_become(spare, box, err) : run_create(box, restore, err)) < 0)
 		return -1;
-	pools_note_demand(pools, &box->record);
+	pools_note_demand(pools, &box->record, report.can_relimit);
 	box->awaits_first_use = true;
 	return 0;
 }

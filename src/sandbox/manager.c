@@ -149,19 +149,9 @@ int manager_check_key(struct manager *manager, const char *key, struct key_recor
 	                 "this server does not know that API key; \"cubby env\" prints its own");
 }
 
-/* Ids are random, so any hash spreads them. */
-size_t manager_hash_id(const char *id)
-{
-	size_t hash = 0;
-
-	for (; *id; id++)
-		hash = hash * 31 + (unsigned char)*id;
-	return hash;
-}
-
 static struct list *bucket_of(struct manager *manager, const char *id)
 {
-	return &manager->buckets[manager_hash_id(id) % MANAGER_BUCKETS];
+	return &manager->buckets[monitor_hash_id(id) % MANAGER_BUCKETS];
 }
 
 void manager_insert(struct manager *manager, struct sandbox *box)

@@ -258,6 +258,16 @@ int monitor_start(struct monitor_link *link, const char *id, struct monitor_hand
 	return take_handles(&answer, handles, err);
 }
 
+int monitor_relimit(struct monitor_link *link, const char *id, const struct monitor_limits *limits, struct error *err)
+{
+	auto_message request = {.type = MONITOR_RELIMIT};
+	auto_message answer = {0};
+
+	message_put_text(&request, id);
+	monitor_put_limits(&request, limits);
+	return monitor_call(link, &request, &answer, &(bool){false}, err);
+}
+
 int monitor_freeze(struct monitor_link *link, const char *id, struct error *err)
 {
 	return order(link, MONITOR_FREEZE, id, err);

@@ -87,6 +87,8 @@ int monitor_create(struct monitor_link *link, const char *id, const struct monit
 int monitor_start(struct monitor_link *link, const char *id, struct monitor_handles *handles, struct error *err);
 /* The handles of a running or frozen sandbox, for a restarted server. */
 int monitor_attach(struct monitor_link *link, const char *id, struct monitor_handles *handles, struct error *err);
+/* For one that has run no command, on a host that `can_relimit`. After a failure, it must be destroyed. */
+int monitor_relimit(struct monitor_link *link, const char *id, const struct monitor_limits *limits, struct error *err);
 /* Returns once nothing runs and the files are on disk. Freezing or thawing twice does no harm. */
 int monitor_freeze(struct monitor_link *link, const char *id, struct error *err);
 int monitor_thaw(struct monitor_link *link, const char *id, struct error *err);

@@ -19,11 +19,14 @@
 #define STEADY_COUNT 3
 #define DEPTH_MIN 2
 #define DEPTH_MAX 16
+/* A pool without kernels grows further, to as many as are claimed in this time, ready for a burst. */
+#define BURST_MS (10 * SECOND_MS)
+#define BURST_DEPTH_MAX 64
 /* Of a spare, and of a pool that nobody asks. */
 #define LIFE_MS (5 * MINUTE_MS)
 #define RETRY_MS (10 * SECOND_MS)
 #define KERNEL_RETRY_MS MINUTE_MS
-/* A refill waits this long, to leave the processors to the claimed sandbox's first command. */
+/* Until a pool runs low, its refill waits this long after a claim, to leave the processors to the first command. */
 #define COURTESY_MS 5
 /* Until one was measured. */
 #define KERNEL_BYTES ((int64_t)(12 * MIB))
@@ -35,6 +38,7 @@ struct pool {
 	size_t count;
 	size_t depth; /* how many it should have */
 	size_t demand;
+	int64_t last_claim;
 	int64_t expiry; /* 0 once it is retired */
 	int64_t next_build;
 
@@ -100,12 +104,12 @@ static void take_out(struct pools *pools, struct pool *pool, struct spare *spare
 }
 
 /* The oldest of those that are as wanted, or else of all. */
-static struct spare *choose_spare(const struct pool *pool)
+static struct spare *choose_spare(const struct pool *pool, bool must_be_bare)
 {
 	struct spare *oldest = NULL;
 
 	list_for_each (spare, &pool->spares, struct spare, link) {
-		if (spare->is_busy || deadline_passed(spare->expiry))
+		if (spare->is_busy || deadline_passed(spare->expiry) || (must_be_bare && spare->ready))
 			continue;
 		if (spare->ready == pool->wanted || !pool->wanted)
 			return spare;
@@ -114,24 +118,56 @@ static struct spare *choose_spare(const struct pool *pool)
 	return oldest;
 }
 
-struct spare *pools_claim(struct pools *pools, const struct sandbox_record *record)
+static void deepen(struct pool *pool, const struct spare *found)
 {
-	lock_scope(&pools->lock);
-	struct pool *pool = find_pool(pools, record);
+	int64_t now = clock_monotonic_ms();
+	bool fell_short = !found || (pool->wanted && found->ready != pool->wanted);
+	bool is_brisk = !pool->wanted && (now - pool->last_claim) * (int64_t)pool->depth < BURST_MS;
+
+	pool->last_claim = now;
+	if ((fell_short && pool->depth < DEPTH_MAX) || (is_brisk && pool->depth < BURST_DEPTH_MAX))
+		pool->depth++;
+}
+
+static struct spare *claim_from(struct pools *pools, struct pool *pool, bool must_be_bare)
+{
 	struct spare *spare;
 
-	if (!pool || !pool->depth)
-		return NULL;
-	while ((spare = choose_spare(pool)) && !spare_is_fresh(spare))
+	while ((spare = choose_spare(pool, must_be_bare)) && !spare_is_fresh(spare))
 		spare->expiry = 0;
-	if (!spare || (pool->wanted && spare->ready != pool->wanted))
-		pool->depth = MIN(pool->depth + 1, DEPTH_MAX);
-	if (!spare)
+	deepen(pool, spare);
+	pool->expiry = deadline_in(LIFE_MS);
+	if (!spare) {
+		pthread_cond_broadcast(&pools->changed);
 		return NULL;
-	if (pool->count >= pool->depth)
-		pool->next_build = deadline_in(COURTESY_MS);
+	}
+	if (pool->count >= DEPTH_MIN)
+		pool->next_build = MAX(pool->next_build, deadline_in(COURTESY_MS));
 	take_out(pools, pool, spare);
 	return spare;
+}
+
+/* A pool of bare spares that serves this shape too, if its limits are changed. */
+static struct pool *find_lender(struct pools *pools, const struct sandbox_record *shape)
+{
+	list_for_each (pool, &pools->pools, struct pool, link)
+		if (pool->depth && !pool->wanted && !is_retired(pool) && shapes_are_akin(&pool->shape, shape))
+			return pool;
+	return NULL;
+}
+
+struct spare *pools_claim(struct pools *pools, const struct sandbox_record *record, bool can_relimit)
+{
+	auto_record shape;
+
+	shape_of(&shape, record);
+	lock_scope(&pools->lock);
+	struct pool *pool = find_pool(pools, record);
+
+	if (pool && pool->depth)
+		return claim_from(pools, pool, false);
+	pool = can_relimit ? find_lender(pools, &shape) : NULL;
+	return pool ? claim_from(pools, pool, true) : NULL;
 }
 
 /* An owner at its limit gives up the shape that it asked for longest ago, and first those that have no spares. */
@@ -165,7 +201,20 @@ static struct pool *add_pool(struct pools *pools, const struct sandbox_record *r
 	return pool;
 }
 
-void pools_note_demand(struct pools *pools, const struct sandbox_record *record)
+/* Sandboxes that each have limits of their own make one pool steady, which then lends to the rest. */
+static bool is_steady(struct pools *pools, const struct pool *pool, bool can_relimit)
+{
+	size_t demand = 0;
+
+	if (!can_relimit || find_lender(pools, &pool->shape))
+		return pool->demand >= STEADY_COUNT;
+	list_for_each (other, &pools->pools, struct pool, link)
+		if (!other->depth && !is_retired(other) && shapes_are_akin(&other->shape, &pool->shape))
+			demand += other->demand;
+	return demand >= STEADY_COUNT;
+}
+
+void pools_note_demand(struct pools *pools, const struct sandbox_record *record, bool can_relimit)
 {
 	lock_scope(&pools->lock);
 	struct pool *pool = find_pool(pools, record);
@@ -173,10 +222,11 @@ void pools_note_demand(struct pools *pools, const struct sandbox_record *record)
 	if (!pool && !(pool = add_pool(pools, record)))
 		return;
 	pool->expiry = deadline_in(LIFE_MS);
-	if (++pool->demand == STEADY_COUNT)
-		pool->depth = DEPTH_MIN;
-	if (pool->demand == 1 || pool->count < pool->depth)
-		pthread_cond_broadcast(&pools->changed);
+	pool->demand++;
+	if (pool->depth)
+		return;
+	pool->depth = is_steady(pools, pool, can_relimit) ? DEPTH_MIN : 0;
+	pthread_cond_broadcast(&pools->changed);
 }
 
 void pools_note_first_use(struct pools *pools, const struct sandbox_record *record, readiness use)
@@ -193,6 +243,7 @@ void pools_note_first_use(struct pools *pools, const struct sandbox_record *reco
 		return;
 	pool->wanted = use;
 	pool->warm_bytes = KERNEL_BYTES;
+	pool->depth = MIN(pool->depth, DEPTH_MAX);
 	pthread_cond_broadcast(&pools->changed);
 }
 
@@ -273,6 +324,14 @@ static bool is_due(int64_t time, int64_t *next)
 	return false;
 }
 
+/* What is only for a burst must not crowd out the first spares of other pools, or their kernels. */
+static bool has_room_for_spare(const struct pools *pools, const struct pool *pool)
+{
+	int64_t budget = pool->count < DEPTH_MAX ? pools->budget : pools->budget / 4;
+
+	return pool->count < pool->depth && pools->bytes + SPARE_BARE_BYTES <= budget;
+}
+
 static bool tend(struct pools *pools, struct pool *pool, int64_t *next)
 {
 	bool retired = is_due(pool->expiry, next);
@@ -290,8 +349,7 @@ static bool tend(struct pools *pools, struct pool *pool, int64_t *next)
 		pthread_cond_broadcast(&pools->changed);
 		return true;
 	}
-	if (retired || pool->count >= pool->depth || pools->bytes + SPARE_BARE_BYTES > pools->budget ||
-	    !is_due(pool->next_build, next))
+	if (retired || !has_room_for_spare(pools, pool) || !is_due(pool->next_build, next))
 		return false;
 	/* To the back, so that a busy pool starves no other. */
 	list_remove(&pool->link);

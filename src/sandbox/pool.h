@@ -16,10 +16,10 @@ int pools_start(struct pools *pools, struct error *err);
 void pools_stop(struct pools *pools);
 void pools_close(struct pools *pools);
 
-/* A spare for a sandbox with this record, or NULL. */
-struct spare *pools_claim(struct pools *pools, const struct sandbox_record *record);
+/* A spare for a sandbox with this record, or NULL. If the host `can_relimit`, its shape may be only akin. */
+struct spare *pools_claim(struct pools *pools, const struct sandbox_record *record, bool can_relimit);
 /* Says that such a sandbox was made, from a spare or not. */
-void pools_note_demand(struct pools *pools, const struct sandbox_record *record);
+void pools_note_demand(struct pools *pools, const struct sandbox_record *record, bool can_relimit);
 /* Says what such a sandbox did first. */
 void pools_note_first_use(struct pools *pools, const struct sandbox_record *record, readiness use);
 /* Returns once no spare has the layer. */

@@ -116,7 +116,6 @@ void sandbox_cut_traffic(struct sandbox *box);
 
 /* manager.c */
 
-size_t manager_hash_id(const char *id);
 /* Needs the manager's lock. The sandbox stays hidden until manager_show(). */
 void manager_insert(struct manager *manager, struct sandbox *box);
 /* Only while it is hidden. */
@@ -174,7 +173,8 @@ int run_create_stopped(struct sandbox *box, struct error *err);
 int run_refresh_variables(struct sandbox *box, struct error *err);
 /* Starts a spare, which nothing watches or connects to the gateway. */
 int run_create_early(struct sandbox *box, struct error *err);
-/* Does what run_create() would, with the processes of a spare of its shape. */
+int run_relimit_early(struct sandbox *early, const struct sandbox_settings *settings, struct error *err);
+/* Does what run_create() would, with the processes of a spare that has its limits. */
 int run_take_over(struct sandbox *box, struct sandbox *early, struct error *err);
 /* Takes up the processes that an earlier server started, unless that was done. */
 int run_attach(struct sandbox *box, struct error *err);

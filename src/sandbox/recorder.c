@@ -40,7 +40,7 @@ static void take_samples(struct manager *manager, size_t tick)
 	struct error err;
 
 	for (size_t i = 0; i < all.count && !manager->closing; i++)
-		if (manager_hash_id(sandbox_id(all.items[i])) % ticks == tick % ticks &&
+		if (monitor_hash_id(sandbox_id(all.items[i])) % ticks == tick % ticks &&
 		    metrics_sample(all.items[i], &err) < 0)
 			log_debug("sample sandbox %s: %s", sandbox_id(all.items[i]), err.message);
 }

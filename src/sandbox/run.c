@@ -138,6 +138,13 @@ int run_create_early(struct sandbox *box, struct error *err)
 	return identify(box, true, err) < 0 ? -1 : prepare_workdir(box, err);
 }
 
+int run_relimit_early(struct sandbox *early, const struct sandbox_settings *settings, struct error *err)
+{
+	const struct monitor_spec spec = spec_of(settings);
+
+	return monitor_relimit(early->manager->config.monitor, sandbox_id(early), &spec.limits, err);
+}
+
 int run_take_over(struct sandbox *box, struct sandbox *early, struct error *err)
 {
 	const struct sandbox_settings *settings = &box->record.settings;

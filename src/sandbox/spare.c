@@ -38,14 +38,23 @@ void shape_of(struct sandbox_record *shape, const struct sandbox_record *record)
 	text_copy(shape->owner, sizeof(shape->owner), record->owner);
 }
 
-bool shapes_equal(const struct sandbox_record *a, const struct sandbox_record *b)
+bool shapes_are_akin(const struct sandbox_record *a, const struct sandbox_record *b)
 {
 	const struct sandbox_settings *x = &a->settings, *y = &b->settings;
 
 	return text_equal(a->owner, b->owner) && text_equal(x->template_id, y->template_id) &&
 	       strings_equal(&x->layers, &y->layers) && strings_equal(&x->env, &y->env) &&
-	       text_equal(x->user, y->user) && text_equal(x->workdir, y->workdir) && x->memory_mb == y->memory_mb &&
-	       x->cpu_count == y->cpu_count && x->disk_mb == y->disk_mb && x->max_processes == y->max_processes;
+	       text_equal(x->user, y->user) && text_equal(x->workdir, y->workdir) && x->disk_mb == y->disk_mb;
+}
+
+static bool limits_equal(const struct sandbox_settings *x, const struct sandbox_settings *y)
+{
+	return x->memory_mb == y->memory_mb && x->cpu_count == y->cpu_count && x->max_processes == y->max_processes;
+}
+
+bool shapes_equal(const struct sandbox_record *a, const struct sandbox_record *b)
+{
+	return limits_equal(&a->settings, &b->settings) && shapes_are_akin(a, b);
 }
 
 static uint64_t stamp_for(const struct sandbox *box)
@@ -100,6 +109,11 @@ int spare_await_kernel(struct spare *spare, int connection, int64_t *bytes, stru
 bool spare_is_fresh(const struct spare *spare)
 {
 	return !run_has_ended(spare->box, 0) && spare->host_stamp == stamp_for(spare->box);
+}
+
+int spare_take_limits(struct spare *spare, const struct sandbox_settings *settings, struct error *err)
+{
+	return limits_equal(&spare->box->record.settings, settings) ? 0 : run_relimit_early(spare->box, settings, err);
 }
 
 int spare_become(struct spare *spare, struct sandbox *box, struct error *err)

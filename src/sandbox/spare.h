@@ -28,6 +28,8 @@ struct spare {
  */
 void shape_of(struct sandbox_record *shape, const struct sandbox_record *record);
 bool shapes_equal(const struct sandbox_record *a, const struct sandbox_record *b);
+/* Whether they differ at most in memory, CPUs and processes, which a bare spare can be given later. */
+bool shapes_are_akin(const struct sandbox_record *a, const struct sandbox_record *b);
 
 struct spare *spare_new(struct manager *manager, const struct sandbox_record *shape);
 int spare_start(struct spare *spare, struct error *err);
@@ -38,7 +40,9 @@ int spare_await_kernel(struct spare *spare, int connection, int64_t *bytes, stru
 
 /* False if it died, or if the host's packages have changed under it. */
 bool spare_is_fresh(const struct spare *spare);
-/* Gives its id and its processes to a sandbox of its shape that is being made, and frees it, even if that fails. */
+/* For a sandbox whose shape is akin to its own. After a failure, it must be destroyed. */
+int spare_take_limits(struct spare *spare, const struct sandbox_settings *settings, struct error *err);
+/* Gives its id and its processes to a sandbox that is being made, and frees it, even if that fails. */
 int spare_become(struct spare *spare, struct sandbox *box, struct error *err);
 /* Leaves it to be freed. */
 void spare_destroy(struct spare *spare);

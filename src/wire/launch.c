@@ -53,19 +53,19 @@ int launch_parse(struct launch *launch, int argc, char *const *argv, struct erro
 	return 0;
 }
 
-static bool is_folder(int fd)
+bool launch_has_birthplace(const struct launch *launch)
 {
 	struct stat status;
 
-	return fstat(fd, &status) == 0 && S_ISDIR(status.st_mode);
+	return fstat(launch->workload[0], &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 /* Moving a process between v2 cgroups takes a global lock and some 15 ms, so it is born in the right one. */
-pid_t launch_fork_workload(const struct launch *launch)
+pid_t launch_fork_in_birthplace(const struct launch *launch)
 {
 	struct clone_args args = {.flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = launch->workload[0]};
 
-	return is_folder(launch->workload[0]) ? (pid_t)syscall(SYS_clone3, &args, sizeof(args)) : fork();
+	return (pid_t)syscall(SYS_clone3, &args, sizeof(args));
 }
 
 int launch_enter_workload(const struct launch *launch)
@@ -75,9 +75,8 @@ int launch_enter_workload(const struct launch *launch)
 
 	if (score < 0 || write(score, WORKLOAD_OOM_SCORE, sizeof(WORKLOAD_OOM_SCORE) - 1) < 0)
 		return -1;
-	for (size_t i = 0; i < LAUNCH_CGROUPS_MAX; i++)
-		if (launch->workload[i] >= 0 && !is_folder(launch->workload[i]) &&
-		    write(launch->workload[i], "0", 1) < 0)
+	for (size_t i = launch_has_birthplace(launch); i < LAUNCH_CGROUPS_MAX; i++)
+		if (launch->workload[i] >= 0 && write(launch->workload[i], "0", 1) < 0)
 			return -1;
 	if (launch->process_limit >= 0 && setrlimit(RLIMIT_NPROC, &processes) < 0)
 		return -1;

@@ -42,11 +42,12 @@ struct launch {
 int launch_parse(struct launch *launch, int argc, char *const *argv, struct error *err);
 
 /*
- * Together these put a new process under the sandbox's limits, apart from the guest. The first is like fork(), for a
- * root process with one thread. Its child calls the second while it is still root and has the descriptors. Both
- * return -1 with errno set.
+ * These put a new process under the sandbox's limits, apart from the guest. Where it has a birthplace, which is a v2
+ * cgroup, a root process with one thread calls the second in place of fork(). However it was born, the child calls the
+ * third while it is still root and has the descriptors. Those two return -1 with errno set.
  */
-pid_t launch_fork_workload(const struct launch *launch);
+bool launch_has_birthplace(const struct launch *launch);
+pid_t launch_fork_in_birthplace(const struct launch *launch);
 int launch_enter_workload(const struct launch *launch);
 
 /* How many of the workload's processes were killed for lack of memory so far; 0 where that is not limited. */

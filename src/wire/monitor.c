@@ -24,6 +24,16 @@ bool monitor_id_is_valid(const char *id)
 	return size > 0 && size <= MONITOR_ID_MAX && !id[size];
 }
 
+/* Ids are random, so any hash spreads them. */
+size_t monitor_hash_id(const char *id)
+{
+	size_t hash = 0;
+
+	for (; *id; id++)
+		hash = hash * 31 + (unsigned char)*id;
+	return hash;
+}
+
 int monitor_spec_check(const struct monitor_spec *spec, struct error *err)
 {
 	const struct monitor_limits *limits = &spec->limits;
@@ -55,23 +65,33 @@ void monitor_handles_close(struct monitor_handles *handles)
 		close_fd(&handles->listeners[i]);
 }
 
+void monitor_put_limits(struct message *message, const struct monitor_limits *limits)
+{
+	message_put_u32(message, limits->memory_mb);
+	message_put_u32(message, limits->cpu_count);
+	message_put_u32(message, limits->disk_mb);
+	message_put_u32(message, limits->process_count);
+}
+
+void monitor_get_limits(struct message *message, struct monitor_limits *limits)
+{
+	limits->memory_mb = message_get_u32(message);
+	limits->cpu_count = message_get_u32(message);
+	limits->disk_mb = message_get_u32(message);
+	limits->process_count = message_get_u32(message);
+}
+
 void monitor_put_spec(struct message *message, const struct monitor_spec *spec)
 {
 	message_put_strings(message, &spec->layers);
-	message_put_u32(message, spec->limits.memory_mb);
-	message_put_u32(message, spec->limits.cpu_count);
-	message_put_u32(message, spec->limits.disk_mb);
-	message_put_u32(message, spec->limits.process_count);
+	monitor_put_limits(message, &spec->limits);
 	shares_put(message, &spec->shares);
 }
 
 void monitor_get_spec(struct message *message, struct monitor_spec *spec)
 {
 	message_get_strings(message, &spec->layers);
-	spec->limits.memory_mb = message_get_u32(message);
-	spec->limits.cpu_count = message_get_u32(message);
-	spec->limits.disk_mb = message_get_u32(message);
-	spec->limits.process_count = message_get_u32(message);
+	monitor_get_limits(message, &spec->limits);
 	shares_get(message, &spec->shares);
 }
 
@@ -115,6 +135,7 @@ void monitor_put_report(struct message *message, const struct monitor_report *re
 		message_put_text(message, report->features[i].detail);
 	}
 	message_put_u32(message, report->cpu_count);
+	message_put_bool(message, report->can_relimit);
 }
 
 void monitor_get_report(struct message *message, struct monitor_report *report)
@@ -132,4 +153,5 @@ void monitor_get_report(struct message *message, struct monitor_report *report)
 		}
 	}
 	report->cpu_count = message_get_u32(message);
+	report->can_relimit = message_has_more(message) && message_get_bool(message);
 }

@@ -55,6 +55,7 @@ enum monitor_request {
 	MONITOR_IMPORT_LAYER,   /* layer, such a file */
 	MONITOR_EXPORT_FILES,   /* id, file to fill; the sandbox is left frozen */
 	MONITOR_IMPORT_FILES,   /* id, such a file */
+	MONITOR_RELIMIT,        /* id, limits with the same disk */
 	MONITOR_REQUEST_COUNT,
 };
 
@@ -127,15 +128,19 @@ struct monitor_finding {
 struct monitor_report {
 	struct monitor_finding features[MONITOR_FEATURE_COUNT];
 	uint32_t cpu_count; /* the most that a sandbox can get */
+	bool can_relimit;
 };
 
 /* Such as "memory limit". */
 const char *monitor_feature_name(enum monitor_feature feature);
 bool monitor_id_is_valid(const char *id);
+size_t monitor_hash_id(const char *id);
 int monitor_spec_check(const struct monitor_spec *spec, struct error *err);
 void monitor_spec_free(struct monitor_spec *spec);
 void monitor_handles_close(struct monitor_handles *handles);
 
+void monitor_put_limits(struct message *message, const struct monitor_limits *limits);
+void monitor_get_limits(struct message *message, struct monitor_limits *limits);
 void monitor_put_spec(struct message *message, const struct monitor_spec *spec);
 void monitor_get_spec(struct message *message, struct monitor_spec *spec);
 void monitor_put_handles(struct message *message, const struct monitor_handles *handles);

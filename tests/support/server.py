@@ -76,6 +76,14 @@ class Server:
         self._sandbox_ids.append(sandbox.sandbox_id)
         return sandbox
 
+    def create_with(self, **fields):
+        """The same from a request's own fields, such as limits, for which the SDK has no options."""
+        from e2b_code_interpreter import Sandbox
+
+        reply = self.api.post("/v2/sandboxes", json={"templateID": "code-interpreter-v1", **fields})
+        self._sandbox_ids.append(reply.raise_for_status().json()["sandboxID"])
+        return Sandbox.connect(reply.json()["sandboxID"], **self.options)
+
     @contextlib.contextmanager
     def killing_new_sandboxes(self):
         """On leaving, kills the sandboxes that create() made meanwhile."""
