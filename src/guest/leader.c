@@ -124,6 +124,8 @@ static pid_t start_child(const struct spawn *spawn, const struct launch *launch,
 		run_child(spawn, launch, report);
 	/* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
 	environ = own_variables;
+	/* The change of user closed that memory to the user, and so the next child's files in /proc to itself. */
+	prctl(PR_SET_DUMPABLE, 1);
 	return pid;
 }
 
