@@ -4,19 +4,22 @@ Memory is what the whole host loses, so nothing else may start or end meanwhile.
 afterwards, and until a reboot it gives each new memory cgroup tables that are sized for the crowd's file systems.
 """
 
+import itertools
 import os
 import time
 from pathlib import Path
 
 from harness import ROUNDS, LeanClient, judge, running_server
 from harness.jobs import time_echo
-from harness.measure import IDLE_SECONDS, in_turn, percentile, summarize, verdict
+from harness.measure import IDLE_SECONDS, in_a_row, in_turn, percentile, summarize, verdict
 from support.faults import monitor_pid
 
 FEW = 20
 MANY = int(os.environ.get("BENCH_CROWD", "2000"))
 # By then, each command's keeper has stopped waiting for the next.
 WATCH_SECONDS = 30
+# A shape that is asked for only once has no pool.
+UNSEEN_ZONES = (f"ZONE{number}" for number in itertools.count())
 
 
 def memory_left():
@@ -38,18 +41,20 @@ def timed(job, *arguments):
 
 
 def time_calls(client, sandbox):
-    def create():
-        seconds, made = timed(client.create)
+    def create(**fields):
+        seconds, made = timed(lambda: client.create(**fields))
         client.kill(made)
         return seconds
 
-    jobs = {"create": create, "get": lambda: timed(client.get, sandbox)[0], "exec": lambda: time_echo(client, sandbox)}
-    paces = {"after an idle": IDLE_SECONDS, "back to back": 0}
-    return {
-        f"{name}, {pace}": in_turn({name: job}, ROUNDS // 2, idle)[name]
-        for pace, idle in paces.items()
-        for name, job in jobs.items()
+    jobs = {
+        "create": create,
+        "cold create": lambda: create(envVars={"TZ": next(UNSEEN_ZONES)}),
+        "get": lambda: timed(client.get, sandbox)[0],
+        "exec": lambda: time_echo(client, sandbox),
     }
+    rounds = ROUNDS // 2
+    times = {f"{name}, after an idle": in_turn({name: job}, rounds, IDLE_SECONDS)[name] for name, job in jobs.items()}
+    return times | {f"{name}, back to back": in_a_row(job, rounds) for name, job in jobs.items()}
 
 
 def add_sandboxes(client, count):
@@ -76,9 +81,9 @@ with running_server() as server:
     judge("host memory", used, "MB a sandbox", at_most=2)
     judge("the same with what is only cached", with_caches, "MB a sandbox")
 
-    print(f"  {'':22}  {'p50 ms':>8}  {'p99 ms':>8}  p50 / with {FEW}")
+    print(f"  {'':26}  {'p50 ms':>8}  {'p99 ms':>8}  p50 / with {FEW}")
     for name, times in time_calls(client, sandbox).items():
         ratio = percentile(times, 50) / percentile(with_few[name], 50)
         figures = f"{percentile(times, 50) * 1e3:8.2f}  {percentile(times, 99) * 1e3:8.2f}  {ratio:.2f}"
-        print(f"  {name:22}  {figures}{verdict(ratio, at_most=1.5)}")
+        print(f"  {name:26}  {figures}{verdict(ratio, at_most=1.5)}")
         summarize(f"{name}, with {MANY} alive", times, f"with {FEW}", with_few[name], 1.5)

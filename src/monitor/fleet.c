@@ -318,13 +318,17 @@ int64_t fleet_next_duty(const struct fleet *fleet)
 	return MIN(MIN(MIN(watch, next_look), MIN(sweep, fleet->direct_time)), MIN(start, burial));
 }
 
+void fleet_reap(struct fleet *fleet)
+{
+	for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
+		finish_job(fleet, pid);
+}
+
 void fleet_tend(struct fleet *fleet)
 {
 	struct epoll_event event;
 
 	start_tend(fleet);
-	for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
-		finish_job(fleet, pid);
 	while (epoll_wait(fleet->deaths, &event, 1, 0) > 0)
 		fleet_settle(fleet, event.data.ptr);
 	kills_tend(fleet);

@@ -59,7 +59,9 @@ int fleet_start_job(struct box *box, fleet_work *work, int client, uint16_t type
 /* If the guest has ended, lets go of it and starts the job that cleans up. Call it before looking at a box. */
 void fleet_settle(struct fleet *fleet, struct box *box);
 
-/* Handles ended children and guests, and starts what is due. */
+/* Handles ended children. Linux looks at every guest for that, so call it only after a SIGCHLD. */
+void fleet_reap(struct fleet *fleet);
+/* Handles ended guests, and starts what is due. */
 void fleet_tend(struct fleet *fleet);
 /* When fleet_tend() is due, if no child or guest ends before. */
 int64_t fleet_next_duty(const struct fleet *fleet);

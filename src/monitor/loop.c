@@ -72,6 +72,7 @@ static void read_signals(struct loop *loop)
 
 	while (read(loop->signals, &received, sizeof(received)) > 0)
 		loop->terminated |= received.ssi_signo != SIGCHLD;
+	fleet_reap(loop->fleet);
 }
 
 static void admit_client(struct loop *loop)
@@ -162,7 +163,8 @@ static void wait_and_serve(struct loop *loop)
 	if (!deadline_passed(loop->linger_until))
 		deadline = MIN(deadline, loop->linger_until);
 	poll(polled, POLL_CLIENTS + loop->client_count, deadline_timeout(deadline));
-	read_signals(loop);
+	if (polled[POLL_SIGNALS].revents)
+		read_signals(loop);
 	fleet_tend(loop->fleet);
 	serve_clients(loop, polled + POLL_CLIENTS);
 	if (polled[POLL_LISTENER].revents)
