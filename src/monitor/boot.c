@@ -2,7 +2,8 @@
  * The monitor and the future guest work side by side:
  *
  *   monitor                              child, PID 1 of new PID and mount namespaces
- *   cgroups, socket, clone
+ *   cgroups, socket, clone               takes its few descriptors out of the monitor's table
+ *                       <-- PARTED --
  *   attaches the disk                    enters the cgroups; makes the other namespaces and the network
  *                        -- DISK -->
  *   records the child, sets the limits   mounts, enters its root, makes a user namespace
@@ -20,6 +21,7 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <linux/securebits.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -51,7 +53,8 @@
 	 CAP(SETPCAP) | CAP(SETFCAP) | CAP(SYS_CHROOT))
 
 enum {
-	BOOT_DISK = 1,
+	BOOT_PARTED = 1,
+	BOOT_DISK,
 	BOOT_CONFINED,
 	BOOT_MAPPED
 };
@@ -277,13 +280,29 @@ static _Noreturn void run_child(struct boot *boot)
 	struct error err, ignored;
 
 	job_close_all_but(keep, ARRAY_SIZE(keep));
-	become_guest(boot, &err);
+	if (message_send_empty(boot->channel, BOOT_PARTED, boot->deadline, &err) == 0)
+		become_guest(boot, &err);
 	if (err.errnum != ENOSPC)
 		ids_explain_refusal(&err);
 	message_send_error(boot->channel, &err, boot->deadline, &ignored);
 	_exit(EXIT_FAILURE);
 }
 
+/* Until then the two have one table of descriptors, which the monitor must leave alone. */
+static int await_parting(const struct boot *boot, struct error *err)
+{
+	struct pollfd watched[] = {{boot->channel, POLLIN}, {boot->box->handles.pidfd, POLLIN}};
+	auto_message message = {0};
+
+	poll(watched, ARRAY_SIZE(watched), deadline_timeout(boot->deadline));
+	if (!watched[0].revents) {
+		kernel_signal(watched[1].fd, SIGKILL);
+		return error_set(err, ERROR_DISCONNECTED, "the child does not run");
+	}
+	return message_expect(boot->channel, BOOT_PARTED, &message, boot->deadline, err);
+}
+
+/* With thousands of sandboxes, copying all their handles and closing them again would take a quarter of a start. */
 static int start_child(struct boot *boot, struct error *err)
 {
 	struct box *box = boot->box;
@@ -293,12 +312,12 @@ static int start_child(struct boot *boot, struct error *err)
 		return error_errno(err, "make a socket pair");
 
 	auto_close int childs_end = ends[1];
-	box->pid = kernel_clone(CLONE_NEWPID | CLONE_NEWNS, boot->entry.birthplace, &box->handles.pidfd);
+	box->pid = kernel_clone(CLONE_NEWPID | CLONE_NEWNS | CLONE_FILES, boot->entry.birthplace, &box->handles.pidfd);
 	boot->channel = box->pid == 0 ? childs_end : ends[0];
 	if (box->pid == 0)
 		run_child(boot);
 	if (box->pid > 0)
-		return 0;
+		return await_parting(boot, err);
 	box->handles.pidfd = -1;
 	return error_errno(err, "start the guest");
 }

@@ -92,6 +92,10 @@ int fleet_watch_guest(struct fleet *fleet, struct box *box, struct error *err)
 {
 	struct epoll_event event = {.events = EPOLLIN | EPOLLONESHOT, .data.ptr = box};
 
+	job_put_aside(&box->handles.pidfd);
+	job_put_aside(&box->handles.guest_socket);
+	for (size_t i = 0; i < MONITOR_LISTENERS_MAX; i++)
+		job_put_aside(&box->handles.listeners[i]);
 	growth_begin(box);
 	if (epoll_ctl(fleet->deaths, EPOLL_CTL_ADD, box->handles.pidfd, &event) < 0)
 		return error_errno(err, "watch the guest");
@@ -428,7 +432,7 @@ int fleet_open(struct fleet *fleet, const char *guest_path, const char *cgroup_r
 		list_init(&fleet->buckets[i]);
 	list_init(&fleet->creations);
 	list_init(&fleet->kills);
-	random_bytes(&fleet->last_owner, sizeof(fleet->last_owner));
+	random_bytes(&fleet->next_owner, sizeof(fleet->next_owner));
 	if (fleet->deaths < 0 || fleet->channels < 0)
 		return error_errno(err, "make an epoll");
 	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)

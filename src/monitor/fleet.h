@@ -19,9 +19,10 @@ struct fleet {
 	int deaths;            /* an epoll of the guests' pidfds */
 	struct list creations; /* start.c's, the oldest first */
 	int creation_count;
-	int channels; /* an epoll of theirs */
-	uint32_t last_owner;
-	struct list kills; /* kills.c's, which wait for the next burial */
+	int channels;         /* an epoll of theirs */
+	uint32_t next_owner;  /* modulo IDS_COUNT */
+	uint32_t free_owners; /* from that one on */
+	struct list kills;    /* kills.c's, which wait for the next burial */
 	int64_t burial_time;
 	pid_t sweeper;
 	bool has_trash;

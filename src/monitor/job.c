@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 
+#define LOW_FDS 256
 #define PROGRAM_TIME_MAX (10 * MINUTE_MS)
 
 static int compare_ints(const void *a, const void *b)
@@ -25,12 +26,23 @@ void job_close_all_but(const int *keep, size_t count)
 	for (size_t i = 0; i < count; i++)
 		sorted[i] = keep[i];
 	qsort(sorted, count, sizeof(int), compare_ints);
+	if (close_range(MAX(next, count ? sorted[count - 1] + 1 : 0), ~0U, CLOSE_RANGE_UNSHARE) < 0)
+		_exit(EXIT_FAILURE);
 	for (size_t i = 0; i < count; i++) {
 		if (sorted[i] > next)
 			close_range(next, sorted[i] - 1, 0);
 		next = MAX(next, sorted[i] + 1);
 	}
-	close_range(next, ~0U, 0);
+}
+
+void job_put_aside(int *fd)
+{
+	int high = *fd < 0 || *fd >= LOW_FDS ? -1 : fcntl(*fd, F_DUPFD_CLOEXEC, LOW_FDS);
+
+	if (high >= 0) {
+		close(*fd);
+		*fd = high;
+	}
 }
 
 pid_t job_fork(const int *keep, size_t count, struct error *err)

@@ -12,22 +12,24 @@
 /* More would only delay each other. */
 #define CREATIONS_PER_CPU 2
 
-static bool is_taken(struct fleet *fleet, uint32_t owner)
+/* How many ids in a row, from the next, no live sandbox has. */
+static uint32_t count_free_owners(struct fleet *fleet)
 {
+	uint32_t count = IDS_COUNT;
+
 	list_for_each (box, &fleet->boxes, struct box, link)
-		if (box_is_live(box) && box->owner == owner)
-			return true;
-	return false;
+		if (box_is_live(box))
+			count = MIN(count, (box->owner + IDS_COUNT - fleet->next_owner) % IDS_COUNT);
+	return count;
 }
 
 static uint32_t pick_owner(struct fleet *fleet)
 {
-	for (int tries = 0; tries < IDS_COUNT; tries++) {
-		fleet->last_owner = (fleet->last_owner + 1) % IDS_COUNT;
-		if (!is_taken(fleet, fleet->last_owner))
-			break;
-	}
-	return fleet->last_owner;
+	for (int tries = 0; !fleet->free_owners && tries < IDS_COUNT; tries++)
+		if (!(fleet->free_owners = count_free_owners(fleet)))
+			fleet->next_owner++;
+	fleet->free_owners -= fleet->free_owners > 0;
+	return fleet->next_owner++ % IDS_COUNT;
 }
 
 static struct boot *begin_boot(struct fleet *fleet, struct box *box, struct error *err)
