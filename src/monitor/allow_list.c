@@ -20,6 +20,12 @@ enum verdict {
 	ALLOWED,
 };
 
+/* The numbers after the run before, up to `last`. */
+struct run {
+	uint32_t last;
+	enum verdict verdict;
+};
+
 static void read_line(const char *line, enum verdict verdicts[CALLS_MAX])
 {
 	auto_strings words = {0};
@@ -54,10 +60,10 @@ static void add_load(struct buffer *program, size_t offset)
 	add(program, (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset));
 }
 
-static void add_skip_unless(struct buffer *program, int comparison, uint32_t value, size_t skipped)
+static void add_jump(struct buffer *program, int comparison, uint32_t value, size_t if_so, size_t if_not)
 {
-	assert(skipped <= UINT8_MAX);
-	add(program, (struct sock_filter)BPF_JUMP(BPF_JMP | comparison | BPF_K, value, 0, skipped));
+	assert(if_so <= UINT8_MAX && if_not <= UINT8_MAX);
+	add(program, (struct sock_filter)BPF_JUMP(BPF_JMP | comparison | BPF_K, value, if_so, if_not));
 }
 
 static void add_refusal(struct buffer *program, int errnum)
@@ -65,22 +71,36 @@ static void add_refusal(struct buffer *program, int errnum)
 	add(program, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | errnum));
 }
 
+/* A binary search, in one comparison fewer than there are runs. `later` is how many others follow it. */
+/* NOLINTNEXTLINE(misc-no-recursion): each call halves the runs */
+static void add_search(struct buffer *program, const struct run *runs, size_t count, size_t later)
+{
+	if (count < 2)
+		return;
+
+	size_t low = count / 2, high = count - low, to_verdicts = count - 2 + later;
+	add_jump(program, BPF_JGT, runs[low - 1].last, high == 1 ? to_verdicts + runs[low].verdict : low - 1,
+	         low == 1 ? to_verdicts + runs[0].verdict : 0);
+	add_search(program, runs, low, high - 1 + later);
+	add_search(program, runs + low, high, later);
+}
+
 void allow_list_compile(struct buffer *program)
 {
+	/* The last run is of unknown calls, and has no end: those of x32 are in it too. */
 	enum verdict verdicts[CALLS_MAX + 1] = {UNKNOWN};
-	size_t runs_left = 0;
+	struct run runs[CALLS_MAX + 1];
+	size_t count = 0;
 
 	read_list(verdicts);
-	for (int call = 0; call < CALLS_MAX; call++)
-		runs_left += verdicts[call] != verdicts[call + 1];
+	for (uint32_t call = 0; call <= CALLS_MAX; call++)
+		if (call == CALLS_MAX || verdicts[call] != verdicts[call + 1])
+			runs[count++] = (struct run){call, verdicts[call]};
 
 	add_load(program, offsetof(struct seccomp_data, arch));
-	add_skip_unless(program, BPF_JEQ, seccomp_arch_native(), 1 + runs_left + UNKNOWN);
+	add_jump(program, BPF_JEQ, seccomp_arch_native(), 0, count + UNKNOWN);
 	add_load(program, offsetof(struct seccomp_data, nr));
-	for (int call = 0; call < CALLS_MAX; call++)
-		if (verdicts[call] != verdicts[call + 1])
-			add_skip_unless(program, BPF_JGT, call, --runs_left + verdicts[call]);
-	/* Numbers past the last run arrive here too, such as those of x32. */
+	add_search(program, runs, count, 0);
 	add_refusal(program, ENOSYS);
 	add_refusal(program, EPERM);
 }
