@@ -9,8 +9,8 @@
 #include "monitor/checkpoint.h"
 #include "monitor/lifecycle.h"
 
-/* More would only delay each other. */
-#define CREATIONS_PER_CPU 2
+/* Each waits often, for the disk or the kernel. More would only delay each other. */
+#define CREATIONS_PER_CPU 4
 
 /* How many ids in a row, from the next, no live sandbox has. */
 static uint32_t count_free_owners(struct fleet *fleet)
