@@ -37,12 +37,24 @@ add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'c')
 includes = include_directories('src')
 threads = dependency('threads')
 libarchive_headers = dependency('libarchive').partial_dependency(compile_args: true) # see base/libarchive.h
+# See base/libcurl.h. Its file's name differs with the TLS library that it was built for.
+libcurl = dependency('libcurl')
+libcurl_file = run_command(
+  'sh',
+  '-c', 'readelf --dynamic "$0/libcurl.so" | grep SONAME | grep -o "libcurl[^]]*"',
+  libcurl.get_variable('libdir'),
+  check: true,
+).stdout().strip()
+libcurl_headers = declare_dependency(
+  compile_args: '-DLIBCURL_FILE="@0@"'.format(libcurl_file),
+  dependencies: libcurl.partial_dependency(compile_args: true),
+)
 cubby_libraries = [
   threads,
   dependency('gnutls'),
   dependency('jansson'),
   libarchive_headers,
-  dependency('libcurl'),
+  libcurl_headers,
   dependency('libmicrohttpd'),
   dependency('libpq').partial_dependency(compile_args: true), # see store/libpq.h
   dependency('nettle'),

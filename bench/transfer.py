@@ -71,7 +71,7 @@ def time_download(client, path, headers):
 
 
 def measure(title, cubby, nginx):
-    compare(title, {"Cubby": cubby, "nginx": nginx}, peer="nginx", target=2, rounds=max(ROUNDS // 20, 1))
+    compare(title, {"Cubby": cubby, "nginx": nginx}, peer="nginx", target=2, rounds=max(ROUNDS // 7, 1))
 
 
 with (

@@ -1,11 +1,11 @@
 #include "api/upstream.h"
 
-#include <curl/curl.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include "base/libcurl.h"
 #include "base/text.h"
 
 /* The head must fit the client's connection beside the request's. */
@@ -167,15 +167,16 @@ static int run_until(struct upstream *upstream, bool (*reached)(const struct ups
 {
 	for (bool first = true; !upstream->done && !reached(upstream); first = false) {
 		struct curl_waitfd hang_up = {.fd = upstream->hang_up, .events = CURL_WAIT_POLLIN};
-		CURLMcode status = first ? CURLM_OK : curl_multi_wait(upstream->multi, &hang_up, 1, WAIT_STEP_MS, NULL);
+		CURLMcode status =
+			first ? CURLM_OK : libcurl()->multi_wait(upstream->multi, &hang_up, 1, WAIT_STEP_MS, NULL);
 		int count;
 
 		if (hang_up.revents)
 			return error_set(err, ERROR_CANCELLED, "the client went away");
-		if (status != CURLM_OK || (status = curl_multi_perform(upstream->multi, &count)) != CURLM_OK)
-			return error_set(err, ERROR_INTERNAL, "libcurl: %s", curl_multi_strerror(status));
+		if (status != CURLM_OK || (status = libcurl()->multi_perform(upstream->multi, &count)) != CURLM_OK)
+			return error_set(err, ERROR_INTERNAL, "libcurl: %s", libcurl()->multi_strerror(status));
 
-		const CURLMsg *end = curl_multi_info_read(upstream->multi, &count);
+		const CURLMsg *end = libcurl()->multi_info_read(upstream->multi, &count);
 		if (end) {
 			upstream->done = true;
 			upstream->result = end->data.result;
@@ -190,7 +191,7 @@ static void resume(struct upstream *upstream)
 	if (upstream->done || !(upstream->starved || upstream->sated))
 		return;
 	upstream->starved = upstream->sated = false;
-	upstream->result = curl_easy_pause(upstream->easy, CURLPAUSE_CONT);
+	upstream->result = libcurl()->easy_pause(upstream->easy, CURLPAUSE_CONT);
 	upstream->done = upstream->result != CURLE_OK;
 }
 
@@ -307,13 +308,13 @@ bool upstream_is_complete(const struct upstream *upstream)
 /* To libcurl, "Name;" is an empty header, and "Name:" leaves out one that it would add. */
 static struct curl_slist *header_lines(const struct strings *headers)
 {
-	struct curl_slist *lines = curl_slist_append(curl_slist_append(NULL, "Accept:"), "Expect:");
+	struct curl_slist *lines = libcurl()->slist_append(libcurl()->slist_append(NULL, "Accept:"), "Expect:");
 
 	for (size_t i = 0; i < headers->count; i += 2) {
 		const char *name = headers->items[i], *value = headers->items[i + 1];
 		auto_free char *line = *value ? xasprintf("%s: %s", name, value) : xasprintf("%s;", name);
 
-		lines = curl_slist_append(lines, line);
+		lines = libcurl()->slist_append(lines, line);
 	}
 	return lines;
 }
@@ -359,7 +360,7 @@ static void attach_callbacks(struct upstream *upstream)
 
 static void start_libcurl(void)
 {
-	curl_global_init(CURL_GLOBAL_DEFAULT);
+	libcurl()->global_init(CURL_GLOBAL_DEFAULT);
 }
 
 static int set_up(struct upstream *upstream, const struct upstream_request *request, struct error *err)
@@ -371,13 +372,13 @@ static int set_up(struct upstream *upstream, const struct upstream_request *requ
 	                                       &(struct epoll_event){.events = EPOLLRDHUP}) < 0)
 		return error_errno(err, "watch the client's connection");
 	pthread_once(&once, start_libcurl);
-	upstream->multi = curl_multi_init();
-	upstream->easy = curl_easy_init();
+	upstream->multi = libcurl()->multi_init();
+	upstream->easy = libcurl()->easy_init();
 	if (!upstream->multi || !upstream->easy)
 		return error_set(err, ERROR_EXHAUSTED, "libcurl could not start; too many files may be open");
 	attach_callbacks(upstream);
 	describe_request(upstream, request);
-	if (curl_multi_add_handle(upstream->multi, upstream->easy) != CURLM_OK)
+	if (libcurl()->multi_add_handle(upstream->multi, upstream->easy) != CURLM_OK)
 		return error_set(err, ERROR_INTERNAL, "libcurl refused a transfer");
 	return 0;
 }
@@ -398,10 +399,10 @@ struct upstream *upstream_open(const struct upstream_request *request, struct er
 
 void upstream_close(struct upstream *upstream)
 {
-	curl_multi_remove_handle(upstream->multi, upstream->easy);
-	curl_easy_cleanup(upstream->easy);
-	curl_multi_cleanup(upstream->multi);
-	curl_slist_free_all(upstream->headers);
+	libcurl()->multi_remove_handle(upstream->multi, upstream->easy);
+	libcurl()->easy_cleanup(upstream->easy);
+	libcurl()->multi_cleanup(upstream->multi);
+	libcurl()->slist_free_all(upstream->headers);
 	close_fd(&upstream->hang_up);
 	strings_free(&upstream->reply.headers);
 	buffer_free(&upstream->reply.body);

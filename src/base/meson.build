@@ -32,6 +32,7 @@ cubby_sources += files(
   'crypto.c',
   'gzip.c',
   'json.c',
+  'libcurl.c',
   'log_json.c',
   'resolve.c',
 )

@@ -16,6 +16,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/libarchive.h"
+#include "base/libcurl.h"
 #include "base/log_format.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -202,6 +203,7 @@ static void load_late_libraries(const struct server *server)
 
 	if (server->rights.uid != geteuid())
 		libarchive_load(&ignored);
+	libcurl(); /* a server without it should not start */
 	if (server->manager.database_url)
 		libpq_load(&ignored);
 }

@@ -4,24 +4,22 @@
 #include "base/text.h"
 #include "client/pool.h"
 
-DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
-
 /* Returns NULL if the URL has no such part. */
 static char *url_part(CURLU *url, CURLUPart which)
 {
 	char *part = NULL;
 
-	curl_url_get(url, which, &part, 0);
+	libcurl()->url_get(url, which, &part, 0);
 	char *copy = xstrdup_or_null(part);
-	curl_free(part);
+	libcurl()->free(part);
 	return copy;
 }
 
 static int set_url(struct pool *pool, const char *text, struct error *err)
 {
-	CLEANUP(curl_url_cleanupp) CURLU *url = curl_url();
+	CLEANUP(libcurl_free_urlp) CURLU *url = libcurl()->url();
 
-	curl_url_set(url, CURLUPART_URL, text, 0);
+	libcurl()->url_set(url, CURLUPART_URL, text, 0);
 	auto_free char *scheme = url_part(url, CURLUPART_SCHEME);
 	auto_free char *host = url_part(url, CURLUPART_HOST);
 	auto_free char *port = url_part(url, CURLUPART_PORT);
@@ -40,10 +38,18 @@ static int set_url(struct pool *pool, const char *text, struct error *err)
 	return 0;
 }
 
+/* It takes no parsing, so a client that never asks anything never loads libcurl. */
+static void set_local_url(struct pool *pool)
+{
+	pool->url = xstrdup("http://localhost");
+	pool->host = xstrdup("localhost");
+	pool->is_loopback = true;
+}
+
 static void channel_close(struct channel channel)
 {
-	curl_easy_cleanup(channel.easy);
-	curl_multi_cleanup(channel.multi);
+	libcurl()->easy_cleanup(channel.easy);
+	libcurl()->multi_cleanup(channel.multi);
 }
 
 static void pool_free(struct pool *pool)
@@ -59,7 +65,7 @@ static void pool_free(struct pool *pool)
 
 static void set_up_curl(void)
 {
-	curl_global_init(CURL_GLOBAL_DEFAULT);
+	libcurl()->global_init(CURL_GLOBAL_DEFAULT);
 }
 
 int pool_take(struct pool *pool, struct channel *channel, struct error *err)
@@ -72,7 +78,7 @@ int pool_take(struct pool *pool, struct channel *channel, struct error *err)
 		return 0;
 	}
 	pthread_once(&once, set_up_curl);
-	struct channel fresh = {.multi = curl_multi_init(), .easy = curl_easy_init()};
+	struct channel fresh = {.multi = libcurl()->multi_init(), .easy = libcurl()->easy_init()};
 	if (!fresh.multi || !fresh.easy) {
 		channel_close(fresh);
 		return error_set(err, ERROR_EXHAUSTED, "libcurl cannot start a request; too many files may be open");
@@ -85,7 +91,7 @@ void pool_give_back(struct pool *pool, struct channel channel)
 {
 	lock_scope(&pool->idle_lock);
 
-	curl_easy_reset(channel.easy);
+	libcurl()->easy_reset(channel.easy);
 	if (pool->idle_count < IDLE_CHANNELS_MAX)
 		pool->idle[pool->idle_count++] = channel;
 	else
@@ -130,7 +136,9 @@ struct client *client_open(const struct client_config *config, struct error *err
 	pthread_mutex_init(&pool->start_lock, NULL);
 	pthread_mutex_init(&pool->idle_lock, NULL);
 
-	if (set_url(pool, config->url ? config->url : "http://localhost", err) == 0)
+	if (!config->url)
+		set_local_url(pool);
+	if (!config->url || set_url(pool, config->url, err) == 0)
 		client = client_new(pool, err);
 	if (client)
 		client->owns_pool = true;

@@ -122,7 +122,7 @@ static int set_headers(struct exchange *exchange, const struct client_request *r
 		if (strpbrk(header, "\r\n"))
 			return error_set(err, ERROR_INVALID, "the value for %.*s has a line break in it",
 			                 (int)strcspn(header, ":"), header);
-		exchange->headers = curl_slist_append(exchange->headers, header);
+		exchange->headers = libcurl()->slist_append(exchange->headers, header);
 	}
 	curl_easy_setopt(exchange->channel.easy, CURLOPT_HTTPHEADER, exchange->headers);
 	return 0;
@@ -177,11 +177,11 @@ static void advance(struct exchange *exchange)
 {
 	int count;
 
-	if (curl_multi_perform(exchange->channel.multi, &count) != CURLM_OK) {
+	if (libcurl()->multi_perform(exchange->channel.multi, &count) != CURLM_OK) {
 		exchange->is_finished = true;
 		exchange->outcome = CURLE_FAILED_INIT;
 	}
-	const CURLMsg *message = curl_multi_info_read(exchange->channel.multi, &count);
+	const CURLMsg *message = libcurl()->multi_info_read(exchange->channel.multi, &count);
 	if (message && message->msg == CURLMSG_DONE) {
 		exchange->is_finished = true;
 		exchange->outcome = message->data.result;
@@ -190,7 +190,8 @@ static void advance(struct exchange *exchange)
 
 static int explain_outcome(const struct exchange *exchange, struct error *err)
 {
-	const char *reason = *exchange->curl_message ? exchange->curl_message : curl_easy_strerror(exchange->outcome);
+	const char *reason =
+		*exchange->curl_message ? exchange->curl_message : libcurl()->easy_strerror(exchange->outcome);
 
 	if (exchange->failure.kind != ERROR_NONE)
 		return error_set(err, exchange->failure.kind, "%s", exchange->failure.message);
@@ -245,7 +246,7 @@ enum exchange_progress exchange_receive(struct exchange *exchange, int64_t deadl
 		int64_t look_at = is_cancellable ? deadline_in(MINUTE_MS) : exchange->cancellable_at;
 		int64_t tick_at = client->tick ? client->tick(client->tick_context) : NO_DEADLINE;
 		int timeout = deadline_timeout(MIN(MIN(deadline, tick_at), MIN(lost_at, look_at)));
-		curl_multi_poll(exchange->channel.multi, &cancel, is_cancellable ? 1 : 0, timeout, NULL);
+		libcurl()->multi_poll(exchange->channel.multi, &cancel, is_cancellable ? 1 : 0, timeout, NULL);
 	}
 }
 
@@ -274,7 +275,7 @@ static int send_request(struct exchange *exchange, const struct client_request *
 		return -1;
 	set_route(exchange, request);
 	set_transfer(exchange, request);
-	curl_multi_add_handle(exchange->channel.multi, exchange->channel.easy);
+	libcurl()->multi_add_handle(exchange->channel.multi, exchange->channel.easy);
 
 	if (exchange_receive(exchange, NO_DEADLINE, err) == EXCHANGE_FAILED)
 		return -1;
@@ -349,11 +350,11 @@ void exchange_close(struct exchange *exchange)
 {
 	if (exchange->channel.multi) {
 		/* This closes the connection if the reply has not ended. */
-		curl_multi_remove_handle(exchange->channel.multi, exchange->channel.easy);
+		libcurl()->multi_remove_handle(exchange->channel.multi, exchange->channel.easy);
 		pool_give_back(exchange->client->pool, exchange->channel);
 	}
 	close_fd(&exchange->socket_file);
-	curl_slist_free_all(exchange->headers);
+	libcurl()->slist_free_all(exchange->headers);
 	buffer_free(&exchange->unread);
 	free(exchange->next_token);
 	free(exchange);

@@ -1,9 +1,9 @@
 /* What the clients that stem from one client_open() share. Private to src/client. */
 #pragma once
 
-#include <curl/curl.h>
 #include <stdatomic.h>
 
+#include "base/libcurl.h"
 #include "client/client.h"
 
 #define IDLE_CHANNELS_MAX 8

@@ -1,11 +1,11 @@
 #include "gateway/dial.h"
 
-#include <curl/curl.h>
 #include <fcntl.h>
 #include <netdb.h>
 #include <poll.h>
 
 #include "base/clock.h"
+#include "base/libcurl.h"
 #include "base/memory.h"
 
 /* Half of the room, so that a long list of one family leaves some for the other. */
@@ -69,8 +69,6 @@ int dial_address(const struct destination *destination, int client, int64_t dead
 	return take_fd(&fd);
 }
 
-DEFINE_CLEANUP(CURL *, curl_easy_cleanup)
-
 static int stop_if_reset(void *client, curl_off_t to_receive, curl_off_t received, curl_off_t to_send, curl_off_t sent)
 {
 	return poll(&(struct pollfd){.fd = *(int *)client}, 1, 0) > 0;
@@ -82,7 +80,7 @@ int dial_through_proxy(const char *proxy_url, const struct destination *destinat
 	bool is_ipv6 = !*destination->name.text && !address_is_ipv4(&destination->address);
 	auto_free char *url = xasprintf(is_ipv6 ? "http://[%s]:%u" : "http://%s:%u", destination_host(destination).text,
 	                                destination->port);
-	CLEANUP(curl_easy_cleanupp) CURL *curl = curl_easy_init();
+	CLEANUP(libcurl_free_easyp) CURL *curl = libcurl()->easy_init();
 	char detail[CURL_ERROR_SIZE] = "";
 	curl_socket_t tunnel = CURL_SOCKET_BAD;
 
@@ -100,13 +98,13 @@ int dial_through_proxy(const char *proxy_url, const struct destination *destinat
 	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &client);
 	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
 
-	CURLcode code = curl_easy_perform(curl);
+	CURLcode code = libcurl()->easy_perform(curl);
 	if (code == CURLE_OK)
 		code = curl_easy_getinfo(curl, CURLINFO_ACTIVESOCKET, &tunnel);
 	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
 	if (code != CURLE_OK)
 		return error_set(err, ERROR_UNAVAILABLE, "connect through the proxy: %s",
-		                 *detail ? detail : curl_easy_strerror(code));
+		                 *detail ? detail : libcurl()->easy_strerror(code));
 
 	int fd = fcntl(tunnel, F_DUPFD_CLOEXEC, 0);
 	return fd < 0 ? error_errno(err, "keep the proxy's tunnel") : fd;

@@ -2,9 +2,9 @@
 
 #include <assert.h>
 #include <ctype.h>
-#include <curl/curl.h>
 
 #include "base/embedded.h"
+#include "base/libcurl.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "gateway/host_config.h"
@@ -14,8 +14,6 @@
 #define SANDBOX_OWN_HOSTS "localhost,127.0.0.1,::1," NETWORK_HOST_NAME
 
 extern const struct embedded_file gateway_defaults[];
-
-DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
 
 enum service_kind {
 	MIRROR,
@@ -38,9 +36,9 @@ static char *url_part(CURLU *url, CURLUPart which)
 {
 	char *part = NULL;
 
-	curl_url_get(url, which, &part, which == CURLUPART_PORT ? CURLU_DEFAULT_PORT : 0);
+	libcurl()->url_get(url, which, &part, which == CURLUPART_PORT ? CURLU_DEFAULT_PORT : 0);
 	char *copy = xstrdup_or_null(part);
-	curl_free(part);
+	libcurl()->free(part);
 	return copy;
 }
 
@@ -58,11 +56,11 @@ static CURLU *parse_bare_url(const char *text, enum service_kind kind)
 	if (!host || strchr(host + strcspn(host, "/?#"), '@'))
 		return NULL;
 
-	CLEANUP(curl_url_cleanupp) CURLU *url = curl_url();
-	if (!url || curl_url_set(url, CURLUPART_URL, whole, 0) != CURLUE_OK)
+	CLEANUP(libcurl_free_urlp) CURLU *url = libcurl()->url();
+	if (!url || libcurl()->url_set(url, CURLUPART_URL, whole, 0) != CURLUE_OK)
 		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(secret_parts); i++)
-		curl_url_set(url, secret_parts[i], NULL, 0);
+		libcurl()->url_set(url, secret_parts[i], NULL, 0);
 	return take_ptr(url);
 }
 
@@ -82,7 +80,7 @@ static char *offer(struct host_settings *settings, const char *text, enum servic
 
 	if (text_is_empty(text))
 		return NULL;
-	CLEANUP(curl_url_cleanupp) CURLU *url = parse_bare_url(text, kind);
+	CLEANUP(libcurl_free_urlp) CURLU *url = parse_bare_url(text, kind);
 	if (!url || !find_place(url, &service.place) || settings->service_count == SERVICES_MAX) {
 		log_warn("sandboxes do not get the host's %s: it is not a plain %s URL", origin,
 		         kind == PROXY ? "http" : "http or https");
@@ -92,7 +90,7 @@ static char *offer(struct host_settings *settings, const char *text, enum servic
 	struct destination *place = &service.place;
 	if (place->has_address ? place->class == ADDRESS_LOOPBACK : text_equal(place->name.text, "localhost")) {
 		*place = (struct destination){.name = {NETWORK_HOST_NAME}, .port = place->port};
-		curl_url_set(url, CURLUPART_HOST, NETWORK_HOST_NAME, 0);
+		libcurl()->url_set(url, CURLUPART_HOST, NETWORK_HOST_NAME, 0);
 	}
 	settings->services[settings->service_count++] = service;
 	return url_part(url, CURLUPART_URL);
@@ -242,7 +240,7 @@ static void share_proxy(struct host_settings *settings)
 	set_in_both_cases(&settings->variables, "no_proxy", text_equal(exceptions, "*") ? "*" : no_proxy);
 
 	if (for_https) {
-		CLEANUP(curl_url_cleanupp) CURLU *url = parse_bare_url(get_in_either_case("https_proxy"), PROXY);
+		CLEANUP(libcurl_free_urlp) CURLU *url = parse_bare_url(get_in_either_case("https_proxy"), PROXY);
 
 		settings->tunnel_proxy = url_part(url, CURLUPART_URL);
 		settings->own_proxy = xstrdup(get_in_either_case("https_proxy"));

@@ -1,9 +1,8 @@
 #include "store/bucket.h"
 
-#include <curl/curl.h>
-
 #include "base/clock.h"
 #include "base/crypto.h"
+#include "base/libcurl.h"
 #include "base/text.h"
 
 #define ATTEMPTS 3
@@ -28,9 +27,6 @@ struct transfer {
 	struct buffer *received;
 	size_t max;
 };
-
-DEFINE_CLEANUP(CURL *, curl_easy_cleanup)
-DEFINE_CLEANUP(struct curl_slist *, curl_slist_free_all)
 
 static const char *variable(const char *name)
 {
@@ -61,7 +57,7 @@ struct bucket *bucket_open(const char *url, struct error *err)
 		error_fill(err, ERROR_INVALID, "--storage needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
 		return NULL;
 	}
-	curl_global_init(CURL_GLOBAL_DEFAULT);
+	libcurl()->global_init(CURL_GLOBAL_DEFAULT);
 
 	struct bucket *bucket = xnew(struct bucket);
 	*bucket = (struct bucket){
@@ -102,19 +98,19 @@ static struct curl_slist *make_headers(const struct bucket *bucket, const struct
 	sha256_hex(sent ? buffer_text(sent) : "", sent ? sent->size : 0, digest);
 
 	auto_free char *digest_header = xasprintf("x-amz-content-sha256: %s", digest);
-	struct curl_slist *headers = curl_slist_append(NULL, digest_header);
+	struct curl_slist *headers = libcurl()->slist_append(NULL, digest_header);
 	if (sent)
-		headers = curl_slist_append(headers, "Content-Type: application/octet-stream");
-	return bucket->token_header ? curl_slist_append(headers, bucket->token_header) : headers;
+		headers = libcurl()->slist_append(headers, "Content-Type: application/octet-stream");
+	return bucket->token_header ? libcurl()->slist_append(headers, bucket->token_header) : headers;
 }
 
 /* Returns the status of the reply. */
 static long attempt(const struct bucket *bucket, struct transfer *transfer, struct error *err)
 {
 	auto_free char *url = xasprintf("%s/%s", bucket->url, transfer->key);
-	CLEANUP(curl_slist_free_allp) struct curl_slist *headers = make_headers(bucket, transfer->sent);
+	CLEANUP(libcurl_free_listp) struct curl_slist *headers = make_headers(bucket, transfer->sent);
 	char failure[CURL_ERROR_SIZE] = "";
-	CLEANUP(curl_easy_cleanupp) CURL *easy = curl_easy_init();
+	CLEANUP(libcurl_free_easyp) CURL *easy = libcurl()->easy_init();
 	long status = 0;
 
 	buffer_truncate(transfer->received, 0);
@@ -136,10 +132,10 @@ static long attempt(const struct bucket *bucket, struct transfer *transfer, stru
 		curl_easy_setopt(easy, CURLOPT_POSTFIELDS, buffer_text(transfer->sent));
 	}
 
-	CURLcode result = curl_easy_perform(easy);
+	CURLcode result = libcurl()->easy_perform(easy);
 	if (result != CURLE_OK)
 		return error_set(err, ERROR_UNAVAILABLE, "the storage is unavailable: %s",
-		                 *failure ? failure : curl_easy_strerror(result));
+		                 *failure ? failure : libcurl()->easy_strerror(result));
 	curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
 	return status;
 }

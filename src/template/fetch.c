@@ -1,18 +1,14 @@
 #include "template/fetch.h"
 
-#include <curl/curl.h>
 #include <inttypes.h>
 
+#include "base/libcurl.h"
 #include "base/text.h"
 #include "gateway/gateway.h"
 
 #define REDIRECTS_MAX 10
 #define CONNECT_TIME_MAX_S 30L
 #define STALL_TIME_MAX_S 60L
-
-DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
-DEFINE_CLEANUP(char *, curl_free)
-DEFINE_CLEANUP(struct curl_slist *, curl_slist_free_all)
 
 struct fetcher {
 	struct fetch_config config;
@@ -35,7 +31,7 @@ struct hop {
 
 struct fetcher *fetcher_open(const struct fetch_config *config, struct error *err)
 {
-	CURL *curl = curl_easy_init();
+	CURL *curl = libcurl()->easy_init();
 
 	if (!curl) {
 		error_fill(err, ERROR_EXHAUSTED, "libcurl cannot start a request");
@@ -48,7 +44,7 @@ struct fetcher *fetcher_open(const struct fetch_config *config, struct error *er
 
 void fetcher_close(struct fetcher *fetcher)
 {
-	curl_easy_cleanup(fetcher->curl);
+	libcurl()->easy_cleanup(fetcher->curl);
 	free(fetcher);
 }
 
@@ -66,13 +62,14 @@ static bool is_https(const char *url)
 
 int fetch_parse_url(const char *url, struct destination *place, struct error *err)
 {
-	CLEANUP(curl_url_cleanupp) CURLU *parsed = curl_url();
-	CLEANUP(curl_freep) char *host = NULL;
-	CLEANUP(curl_freep) char *port = NULL;
+	CLEANUP(libcurl_free_urlp) CURLU *parsed = libcurl()->url();
+	CLEANUP(libcurl_free_textp) char *host = NULL;
+	CLEANUP(libcurl_free_textp) char *port = NULL;
 
-	if ((is_https(url) || text_after(url, "http://")) && curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
-	    curl_url_get(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
-	    curl_url_get(parsed, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) == CURLUE_OK) {
+	if ((is_https(url) || text_after(url, "http://")) &&
+	    libcurl()->url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
+	    libcurl()->url_get(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+	    libcurl()->url_get(parsed, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) == CURLUE_OK) {
 		auto_free char *both = xasprintf("%s:%s", host, port);
 
 		if (destination_parse(both, strlen(both), 0, place))
@@ -172,7 +169,7 @@ static void add_header(struct curl_slist **headers, const char *name, const char
 	auto_free char *line = value ? xasprintf("%s: %s", name, value) : NULL;
 
 	if (line)
-		*headers = curl_slist_append(*headers, line);
+		*headers = libcurl()->slist_append(*headers, line);
 }
 
 static void set_options(struct hop *hop, struct curl_slist **headers)
@@ -240,13 +237,13 @@ static int explain(struct hop *hop, CURLcode outcome, const char *detail, struct
 		break;
 	}
 	return error_set(err, kind, "%s: %s%s", destination_host(&hop->place).text,
-	                 *detail ? detail : curl_easy_strerror(outcome), remedy);
+	                 *detail ? detail : libcurl()->easy_strerror(outcome), remedy);
 }
 
 /* Sets *next to where a redirect leads. */
 static int perform(struct hop *hop, char **next, struct error *err)
 {
-	CLEANUP(curl_slist_free_allp) struct curl_slist *headers = NULL;
+	CLEANUP(libcurl_free_listp) struct curl_slist *headers = NULL;
 	CURL *curl = hop->fetcher->curl;
 	char detail[CURL_ERROR_SIZE] = "";
 	const char *location = NULL;
@@ -258,7 +255,7 @@ static int perform(struct hop *hop, char **next, struct error *err)
 	set_options(hop, &headers);
 	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
 
-	CURLcode outcome = curl_easy_perform(curl);
+	CURLcode outcome = libcurl()->easy_perform(curl);
 	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &hop->reply->status);
 	curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
 	curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &location);
@@ -266,7 +263,7 @@ static int perform(struct hop *hop, char **next, struct error *err)
 	hop->was_sent = sent > 0;
 	hop->reply->retry_after_s = retry_after;
 	*next = hop->request->form ? NULL : xstrdup_or_null(location);
-	curl_easy_reset(curl);
+	libcurl()->easy_reset(curl);
 	return outcome == CURLE_OK ? 0 : explain(hop, outcome, detail, err);
 }
 
