@@ -1,6 +1,6 @@
 """From asking for a sandbox to the first output of `echo` in it, with the pool and without."""
 
-from harness import Bundle, LeanClient, bwrap_command, compare, running_server, time_to_first_output
+from harness import ROUNDS, Bundle, LeanClient, bwrap_command, compare, running_server, time_to_first_output
 from harness.jobs import ECHO, ECHOED, time_new_sandbox
 
 with (
@@ -16,6 +16,8 @@ with (
         "crun run": lambda: time_to_first_output(crun.run_command(), ECHOED),
     }
     compare("Create to first output", pooled, peer=["bwrap", "crun run"], target=0.5)
+    # No pool lasts this long, so it shows what making and ending sandboxes costs the client that runs beside them.
+    compare("The same without end", pooled, peer=["bwrap", "crun run"], rounds=10 * ROUNDS, idle=0)
     cold = {
         "Cubby": lambda: time_new_sandbox(cold_client),
         "runc run": lambda: time_to_first_output(runc.run_command(), ECHOED),

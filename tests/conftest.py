@@ -9,6 +9,7 @@ from support import run_cubby
 from support.balanced import private_server, shared_server
 from support.gvisor import GAPS
 from support.host import ISOLATION, forget_outside_settings
+from support.internet import Internet
 from support.scratch import Scratch
 
 forget_outside_settings()
@@ -98,3 +99,23 @@ def pytest_runtest_makereport():
             if lines := scratch.log().splitlines()[-40:]:
                 report.sections.append((f"log of {scratch.state_dir}", "\n".join(lines)))
     return report
+
+
+@pytest.fixture(scope="module")
+def allowed():
+    """A folder of the host, which the server `mounting` lets sandboxes mount."""
+    from support.folders import private_folder  # brings the SDK along, which takes a second
+
+    with private_folder() as path:
+        yield path
+
+
+@pytest.fixture(scope="module")
+def mounting(allowed, start_module_server):
+    return start_module_server("--allow-mount", allowed)
+
+
+@pytest.fixture(scope="module")
+def internet(tmp_path_factory):
+    with Internet(tmp_path_factory.mktemp("internet")) as made:
+        yield made.start()

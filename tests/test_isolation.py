@@ -5,10 +5,12 @@ import os
 import re
 import select
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -85,6 +87,7 @@ def test_nothing_of_the_host_shows(start_server):
         "/tmp:",
     ]
     assert set(see("cat /proc/[0-9]*/comm").split()) <= {"cubby-guest", "cubby-keeper", "bash", "cat"}
+    assert see("tr -d '\\0' </proc/$PPID/cmdline") == "cubby-keeper"
     assert see("ls /proc/self/fd").split() == ["0", "1", "2", "3"]
     assert see("tail -n +3 /proc/net/dev | cut -d: -f1").split()[0] == "lo"
     assert "eth" not in see("cat /proc/net/dev")
@@ -309,6 +312,23 @@ def test_killing_a_sandbox_leaves_nothing(start_server, tmp_path, paused):
     wait_until(lambda: not any((server.state_dir / "monitor/trash").iterdir()), "the trash to be emptied")
     wait_until(lambda: not loop_devices_of(server.state_dir), "the loop device to be freed")
     assert (tmp_path / "kept").exists()
+
+
+@pytest.mark.parametrize("end_monitor", [None, signal.SIGTERM, signal.SIGKILL])
+def test_sandboxes_that_are_killed_together_leave_nothing(start_server, end_monitor):
+    """They start at once too. The monitor may end between the kills and their burial."""
+    server = start_server("--no-pool")
+    with ThreadPoolExecutor(6) as threads:
+        sandboxes = list(threads.map(lambda _: server.create(), range(6)))
+        assert {output(sandbox, "echo here >mine; cat mine") for sandbox in sandboxes} == {"here"}
+        monitor = monitor_pid(server)
+        assert all(threads.map(lambda sandbox: sandbox.kill(), sandboxes))
+    if end_monitor:
+        os.kill(monitor, end_monitor)
+        server.restart()
+    wait_until(lambda: not list((server.state_dir / "sandboxes").iterdir()), "their folders to go")
+    assert not any(cgroups_of(sandbox.sandbox_id) for sandbox in sandboxes)
+    wait_until(lambda: not loop_devices_of(server.state_dir), "the loop devices to be freed")
 
 
 def test_the_monitor_stays_for_its_sandboxes_and_no_longer(start_server):

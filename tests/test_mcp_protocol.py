@@ -3,6 +3,7 @@
 import json
 import re
 import socket
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -158,6 +159,13 @@ def test_listing_tools_starts_no_server(state_dir):
     assert {tool["name"]: set(tool["inputSchema"].get("required", [])) for tool in tools} == E2B_TOOLS
     assert (done.returncode, done.stderr) == (0, "")
     assert not state_dir.exists()
+
+
+def test_listing_tools_loads_no_libcurl(state_dir):
+    with RawClient("--state-dir", state_dir) as client:
+        assert client.request("tools/list")["result"]["tools"]
+        libraries = Path(f"/proc/{client.process.pid}/maps").read_text()
+    assert "libjansson" in libraries and "libcurl" not in libraries
 
 
 def test_tool_sets_combine(mcp):

@@ -11,20 +11,9 @@ from e2b_code_interpreter import Sandbox
 
 from support import IS_ROOT, run_cubby, wait_until
 from support.faults import crash, monitor_pid
-from support.folders import create_with_mounts, host_mount, owners, private_folder, request_mounts, shell
+from support.folders import create_with_mounts, host_mount, owners, request_mounts, shell
 
 ME = (os.getuid(), os.getgid())
-
-
-@pytest.fixture(scope="module")
-def allowed():
-    with private_folder() as path:
-        yield path
-
-
-@pytest.fixture(scope="module")
-def mounting(allowed, start_module_server):
-    return start_module_server("--allow-mount", allowed)
 
 
 @pytest.fixture

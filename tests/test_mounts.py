@@ -12,22 +12,11 @@ import pytest
 
 from support import IS_ROOT, run_cubby
 from support.faults import crash, monitor_pid
-from support.folders import create_with_mounts, failure, host_mount, owners, private_folder, request_mounts, shell
+from support.folders import create_with_mounts, failure, host_mount, owners, request_mounts, shell
 from support.mcp_client import RawClient
 
 ME = (os.getuid(), os.getgid())
 LANDLOCK_VERSION = ctypes.CDLL(None).syscall(444, None, 0, 1)
-
-
-@pytest.fixture(scope="module")
-def allowed():
-    with private_folder() as path:
-        yield path
-
-
-@pytest.fixture(scope="module")
-def mounting(allowed, start_module_server):
-    return start_module_server("--allow-mount", allowed)
 
 
 @pytest.fixture

@@ -15,12 +15,6 @@ RESET = "ConnectionResetError"
 
 
 @pytest.fixture(scope="module")
-def internet(tmp_path_factory):
-    with net.Internet(tmp_path_factory.mktemp("internet")) as made:
-        yield made.start()
-
-
-@pytest.fixture(scope="module")
 def host(internet):
     with internet.server() as made:
         yield made.start()

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support import run_cubby, sites
+from support.confinement import output
 from support.faults import kill_and_wait, monitor_pid
 from support.network import ALL_TRAFFIC, evaluate, fetch, last_refusal, only
 
@@ -162,3 +163,22 @@ def test_a_users_own_server_opens_what_each_client_asks_for_that_client_alone(st
         "CUBBY_API_KEY": (state_dir / "api-key").read_text().strip(),
     }
     assert "does not offer" in curl("--host-port", ports[0], env=over_tcp).stderr
+
+
+def test_sandboxes_get_the_settings_of_the_server_that_starts_them(start_server):
+    def index_of(box):
+        return output(box, "grep -o 'mirror[0-9]' /etc/xdg/pip/pip.conf; stat -c '%U %a' /etc/xdg/pip/pip.conf")
+
+    env = {"PIP_INDEX_URL": "http://mirror1.example/simple"}
+    server = start_server(env=env)
+    running, stopped = server.create(), server.create()
+    snapshot = running.create_snapshot().snapshot_id
+    stopped.pause(mode="filesystem")
+    kill_and_wait(monitor_pid(server))
+    assert index_of(server.create()) == "mirror1\nroot 644"
+
+    env["PIP_INDEX_URL"] = "http://mirror2.example/simple"
+    server.restart()
+    assert index_of(running) == "mirror1\nroot 644"
+    for box in [server.create(), server.create(snapshot), stopped.connect()]:
+        assert index_of(box) == "mirror2\nroot 644"

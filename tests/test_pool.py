@@ -156,7 +156,10 @@ def skip_unless_limits_can_change(sandbox):
         pytest.skip("only a host with cgroups, and without gVisor, changes a spare's limits")
 
 
-@pytest.mark.parametrize(("earlier", "asked"), [LIMITS, LIMITS[::-1]], ids=["raised", "lowered"])
+@pytest.mark.parametrize(
+    ("earlier", "asked"),
+    [pytest.param(*LIMITS, id="raised"), pytest.param(*LIMITS[::-1], id="lowered", marks=pytest.mark.vm)],
+)
 def test_a_spare_gets_the_limits_of_its_claim(server, earlier, asked):
     cold = server.create_with(**asked, envVars={"TZ": "UTC"})
     skip_unless_limits_can_change(cold)

@@ -27,12 +27,6 @@ def curl(box, *arguments):
 
 
 @pytest.fixture(scope="module")
-def internet(tmp_path_factory):
-    with net.Internet(tmp_path_factory.mktemp("internet")) as made:
-        yield made.start()
-
-
-@pytest.fixture(scope="module")
 def host(internet):
     with internet.server("--log-level", "debug") as made:
         Secret.create("token", VALUE + "\r\n", **made.start().options)

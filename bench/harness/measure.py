@@ -20,8 +20,9 @@ def compare(title, contenders, peer, target=None, rounds=ROUNDS, idle=IDLE_SECON
     """`contenders` maps names to functions that do the job once and return its seconds.
 
     Ratios are to `peer`, or to the fastest if that is a list of names. `target` is the first contender's greatest.
+    With no `idle`, they only run back to back.
     """
-    paces = {f"after {idle * 1e3:.0f} ms idle": in_turn(contenders, rounds, idle)}
+    paces = {f"after {idle * 1e3:.0f} ms idle": in_turn(contenders, rounds, idle)} if idle else {}
     if back_to_back:
         paces["back to back"] = {name: in_a_row(job, rounds) for name, job in contenders.items()}
 
