@@ -38,7 +38,7 @@ CURLcode(curl_easy_setopt)(CURL *curl, CURLoption option, ...)
 	CURLcode result;
 
 	va_start(value, option);
-	if (option < CURLOPTTYPE_OBJECTPOINT)
+	if (option < CURLOPTTYPE_OBJECTPOINT) /* NOLINTNEXTLINE(bugprone-branch-clone): it overlooks the types */
 		result = libcurl()->easy_setopt(curl, option, va_arg(value, long));
 	else if (option >= CURLOPTTYPE_OFF_T && option < CURLOPTTYPE_BLOB)
 		result = libcurl()->easy_setopt(curl, option, va_arg(value, curl_off_t));

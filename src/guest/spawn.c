@@ -35,9 +35,9 @@ static int run_keeper(int socket, pid_t *pid)
 /* For `ps`. The guest's arguments lie end to end after its name, and leave room for the longer one. */
 static void take_keepers_name(void)
 {
-	size_t room = 0;
+	size_t room = strlen(guest_argv[0]) + 1;
 
-	for (char **argument = guest_argv; *argument; argument++)
+	for (char **argument = guest_argv + 1; *argument; argument++)
 		room += strlen(*argument) + 1;
 	strncpy(guest_argv[0], KEEPER_PROGRAM_NAME, room);
 }

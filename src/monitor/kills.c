@@ -17,12 +17,13 @@ struct kill {
 	int mounts; /* its mount namespace, or -1. Whoever lets go of that last has to wait for the disk. */
 };
 
-static void kill_free(struct kill *kill)
+static void hand_over(struct kill *kill, pid_t job)
 {
 	list_remove(&kill->link);
 	close_fd(&kill->client);
 	close_fd(&kill->mounts);
 	kill->box->kill = NULL;
+	kill->box->job = job;
 	free(kill);
 }
 
@@ -98,17 +99,15 @@ static int start_burial(struct list *kills, struct error *err)
 	/* Without a descriptor to spare, it goes on without the pipe. */
 	(void)!pipe2(ends, O_CLOEXEC);
 
-	auto_close int released = ends[0], holding = ends[1];
-	pid_t job = fork_burial(kills, released, err);
+	pid_t job = fork_burial(kills, ends[0], err);
 	if (job == 0)
-		bury(kills, released);
-	if (job < 0)
-		return -1;
-	list_for_each (kill, kills, struct kill, link) {
-		kill->box->job = job;
-		kill_free(kill);
-	}
-	return 0;
+		bury(kills, ends[0]);
+	if (job > 0)
+		list_for_each (kill, kills, struct kill, link)
+			hand_over(kill, job);
+	close_fd(&ends[0]);
+	close_fd(&ends[1]);
+	return job < 0 ? -1 : 0;
 }
 
 /* Processes may take minutes to end, so a sandbox that still has some gets a burial of its own. */
