@@ -1,5 +1,6 @@
 """Sandboxes that were started ahead of time: nobody can tell them from others, and they hold on to nothing."""
 
+import os
 import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -137,7 +138,7 @@ def test_a_spare_goes_only_to_a_sandbox_of_its_shape(server, other):
 
 LIMITS = [
     {"memoryMB": 128, "cpuCount": 1, "maxProcesses": 20},
-    {"memoryMB": 3000, "cpuCount": 2, "maxProcesses": 2000},
+    {"memoryMB": 1000, "cpuCount": min(len(os.sched_getaffinity(0)), 2), "maxProcesses": 2000},
 ]
 
 
