@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from harness import Bundle, LeanClient, judge, running_server, time_to_first_output
 from harness.jobs import ECHO, ECHOED, time_new_sandbox
-from harness.measure import percentile
+from harness.measure import SETTLE_SECONDS, percentile
 
 CLIENTS = 8
 SECONDS = float(os.environ.get("BENCH_SECONDS", "30"))
@@ -35,6 +35,7 @@ print(f"Create, run and kill for {SECONDS:g} s from {CLIENTS} clients")
 with running_server() as server:
     clients = [LeanClient(server) for _ in range(CLIENTS)]
     ours = sustain("Cubby", [lambda client=client: time_new_sandbox(client) for client in clients])
+time.sleep(SETTLE_SECONDS)
 with Bundle("runc", *ECHO) as runc:
     theirs = sustain("runc run", [lambda: time_to_first_output(runc.run_command(), ECHOED)] * CLIENTS)
 judge(f"{ours:.0f} a second, and runc {theirs:.0f}", ours / theirs, "times its rate", at_least=2)

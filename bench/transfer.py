@@ -15,6 +15,7 @@ from pathlib import Path
 from harness import ROUNDS, LeanClient, compare, judge, peak_resident_bytes, running_server
 from harness.client import ENVD_PORT, routing
 from support import wait_until
+from support.faults import recorded_guest_pid
 
 SIZE = 1 << 30
 PIECE = 1 << 20
@@ -85,7 +86,8 @@ with (
     with client.sandbox() as sandbox:
         start_nginx_inside(client, sandbox)
         envd, inner, path = routing(sandbox, ENVD_PORT), routing(sandbox, INNER_PORT), f"/files?path={HOME}/large"
-        before = peak_resident_bytes(server.process.pid)
+        pids = {"server": server.process.pid, "guest": recorded_guest_pid(server, sandbox["sandboxID"])}
+        before = {name: peak_resident_bytes(pid) for name, pid in pids.items()}
         measure(
             "1 GiB up",
             lambda: time_upload(
@@ -101,4 +103,5 @@ with (
             lambda: time_download(client, "/large", inner),
             lambda: time_download(nginx, "/large", {}),
         )
-        judge("the server grew by", (peak_resident_bytes(server.process.pid) - before) / 1e6, "MB", at_most=8)
+        for name, pid in pids.items():
+            judge(f"the {name} grew by", (peak_resident_bytes(pid) - before[name]) / 1e6, "MB", at_most=8)

@@ -234,6 +234,16 @@ def test_a_cell_that_runs_during_a_fork_is_interrupted_only_in_the_child(sandbox
 
 
 @pytest.mark.once
+def test_processes_are_saved_while_they_start_others(server, sandbox):
+    """Much of the time, one is in vfork() or has just connected to the guest."""
+    sandbox.commands.run("while :; do sudo true; done", background=True, timeout=0).disconnect()
+    for _ in range(12):
+        [outcome] = server.api.post(f"/sandboxes/{sandbox.sandbox_id}/fork", json={}).json()
+        server.api.delete(f"/sandboxes/{outcome['sandbox']['sandboxID']}")
+        assert outcome["memory"], outcome["reason"]
+
+
+@pytest.mark.once
 def test_a_failed_checkpoint_leaves_the_source_running(server, sandbox):
     value(sandbox, f"x = 1; {UNSAVABLE}")
     path = f"/sandboxes/{sandbox.sandbox_id}"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support import run_cubby, sites
-from support.confinement import output
+from support.confinement import output, require
 from support.faults import kill_and_wait, monitor_pid
 from support.network import ALL_TRAFFIC, evaluate, fetch, last_refusal, only
 
@@ -182,3 +182,19 @@ def test_sandboxes_get_the_settings_of_the_server_that_starts_them(start_server)
     assert index_of(running) == "mirror1\nroot 644"
     for box in [server.create(), server.create(snapshot), stopped.connect()]:
         assert index_of(box) == "mirror2\nroot 644"
+
+
+@pytest.mark.parametrize("authority", ["the same", "another"])
+def test_a_start_on_a_nearly_full_disk_empties_no_settings_file(start_server, tmp_path, authority):
+    require("disk limit", "ok")
+    env = {}
+    server = start_server(env=env)
+    box = server.create_with(diskSizeMB=32)
+    count = "grep -c BEGIN /etc/ssl/certs/ca-certificates.crt"
+    before = int(output(box, count))
+    output(box, "cat /dev/zero >full; truncate --size=-100K full; sync full")
+    box.pause(mode="filesystem")
+    if authority == "another":
+        env["NODE_EXTRA_CA_CERTS"] = sites.Authority(tmp_path, ["site.example"]).certificate
+        server.restart()
+    assert int(output(box.connect(), count)) >= before > 0

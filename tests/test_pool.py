@@ -11,13 +11,14 @@ from e2b_code_interpreter import Sandbox
 from support import run_cubby, sites, wait_until
 from support.cells import stdout
 from support.confinement import cgroups_of, output
-from support.faults import kill_and_wait, monitor_pid
+from support.faults import kill_and_wait, monitor_pid, recorded_guest_pid
 from support.host import ISOLATION
 from support.images import stored_layers
 from support.network import fetch
 
 DEBUG = ("--log-level", "debug")
 STEADY_COUNT = 3
+BARE = {"templateID": "code-interpreter-v1"}
 IMPORT = "import numpy"
 LOADED = "import sys; 'numpy' in sys.modules"
 LOOK_AROUND = """
@@ -143,9 +144,8 @@ LIMITS = [
 
 
 def limits_in_cgroups(sandbox):
-    """Leaves out the sandbox's id."""
     return {
-        str(file).replace(sandbox.sandbox_id, ""): file.read_text()
+        str(file.relative_to(folder)): file.read_text()
         for folder in cgroups_of(sandbox.sandbox_id)
         for name in ["*.limit_in_bytes", "*.max", "cpu.cfs_quota_us"]
         for file in folder.rglob(name)
@@ -194,20 +194,57 @@ def test_an_early_kernel_goes_to_no_sandbox_with_other_limits(server):
     claim(server, spares)
 
 
+def spares_of(server):
+    """Those that were never claimed."""
+    return set(announced(server, "is ready")) - set(re.findall(r"sandbox (\w+) was created", server.log()))
+
+
+def ask_often(server, count):
+    """Each waits for a spare, so that the pool never falls short. Returns a sandbox of that shape."""
+    first, _ = fill_pool(server)
+    for _ in range(count):
+        wait_until(lambda: spares_of(server), "a spare", interval=0.005)
+        server.api.delete(f"/sandboxes/{server.api.post('/sandboxes', json=BARE).json()['sandboxID']}")
+    return first
+
+
 @pytest.mark.once
-def test_a_pool_that_is_asked_often_gets_ready_for_a_burst(start_server):
-    server = start_server(*DEBUG, "--pool-memory", "160M")
-    for _ in range(40):
-        server.create().kill()
-    wait_until(lambda: len(set(announced(server, "is ready")) & folders(server)) == 20, "a quarter of the budget")
+def test_a_pool_that_is_asked_often_gets_ready_for_a_burst_but_leaves_room_for_others(start_server):
+    server = start_server(*DEBUG, "--pool-memory", "48M")
+    ask_often(server, 25)
+    wait_until(lambda: len(spares_of(server)) == 6, "a quarter of the budget")
     _, others = fill_pool(server, envs={"TZ": "UTC"})
-    assert len(folders(server)) == 20 + STEADY_COUNT + len(others)
+    assert len(spares_of(server) - others) == 6
+
+
+@pytest.mark.once
+def test_spares_that_were_made_for_a_burst_get_no_kernels(start_server):
+    server = start_server(*DEBUG)
+    ask_often(server, 15)
+    wait_until(lambda: len(spares_of(server)) >= 8, "spares for a burst")
+    for _ in range(STEADY_COUNT):
+        server.create().run_code("1")
+    wait_until(lambda: len(announced(server, "has a kernel")) >= 2, "two kernels")
+    # Pools are warmed in the order of their latest refills, so by now the first has had all that it gets.
+    _, others = fill_pool(server, cell="1", envs={"TZ": "UTC"})
+    assert len(set(announced(server, "has a kernel")) - others) == 2
+
+
+@pytest.mark.once
+def test_a_shape_whose_own_pool_is_empty_still_borrows(start_server):
+    server = start_server(*DEBUG)
+    skip_unless_limits_can_change(ask_often(server, 15))
+    wait_until(lambda: len(spares_of(server)) >= 10, "spares for a burst")
+    made = [server.create_with(memoryMB=300) for _ in range(STEADY_COUNT)]
+    with ThreadPoolExecutor(7) as threads:
+        made += threads.map(lambda _: server.create_with(memoryMB=300), range(7))
+    assert {sandbox.sandbox_id for sandbox in made} <= set(announced(server, "is ready"))
 
 
 def test_a_spare_that_died_is_passed_over(server):
     _, spares = fill_pool(server)
     for spare in spares:
-        kill_and_wait(int(re.search(r"pid=(\d+)", (server.state_dir / "sandboxes" / spare / "guest").read_text())[1]))
+        kill_and_wait(recorded_guest_pid(server, spare))
     assert output(server.create(), "echo alive") == "alive"
     wait_until(lambda: spares.isdisjoint(folders(server)), "the dead spares to go")
 

@@ -31,6 +31,21 @@ static int append_once(int fd, const struct guest_file *file, struct error *err)
 	return io_write_all(fd, file->data, file->size, deadline_in(0), err);
 }
 
+static bool is_in_place(const struct guest_file *file)
+{
+	auto_buffer old = {0};
+
+	return file_read_regular(AT_FDCWD, file->path, &old, file->size, &(struct error){0}) == 0 &&
+	       old.size == file->size && memcmp(buffer_text(&old), file->data, old.size) == 0;
+}
+
+static int overwrite(int fd, const struct guest_file *file, struct error *err)
+{
+	if (io_write_all(fd, file->data, file->size, deadline_in(0), err) < 0)
+		return -1;
+	return ftruncate(fd, (off_t)file->size) < 0 ? error_errno(err, "truncate") : 0;
+}
+
 static int install_file(const struct guest_file *file, struct error *err)
 {
 	auto_free char *copy = xstrdup(file->path);
@@ -38,17 +53,20 @@ static int install_file(const struct guest_file *file, struct error *err)
 
 	if (file->flags & (exists ? GUEST_FILE_IF_MISSING : GUEST_FILE_IF_PRESENT))
 		return 0;
+	if (exists && is_in_place(file))
+		return 0;
 	/* An image may have a link to what only a booted system would make, as for /etc/resolv.conf. */
 	if (!exists)
 		unlink(file->path);
 	if (!exists && folder_make(AT_FDCWD, dirname(copy), 0755, err) < 0)
 		return -1;
 
-	auto_close int fd =
-		file_open_regular(AT_FDCWD, file->path, O_RDWR | O_CREAT | (append ? 0 : O_TRUNC), file->mode, err);
+	/* Emptying it first spares the overlay a copy. But on a full disk it would stay empty, and nobody be told. */
+	int emptying = append || file->flags & GUEST_FILE_OPTIONAL ? 0 : O_TRUNC;
+	auto_close int fd = file_open_regular(AT_FDCWD, file->path, O_RDWR | O_CREAT | emptying, file->mode, err);
 	if (fd < 0)
 		return -1;
-	return append ? append_once(fd, file, err) : io_write_all(fd, file->data, file->size, deadline_in(0), err);
+	return append ? append_once(fd, file, err) : overwrite(fd, file, err);
 }
 
 static int install_files(const struct guest_file *files, size_t count, struct error *err)

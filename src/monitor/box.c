@@ -120,7 +120,7 @@ int box_save_spec(const struct box *box, struct error *err)
 	record_set_number(&record, "disk_mb", box->spec.limits.disk_mb);
 	record_set_number(&record, "process_count", box->spec.limits.process_count);
 	save_shares(&box->spec.shares, &record);
-	return record_write(box_path(box, BOX_SPEC).text, &record, err);
+	return (box_has(box, BOX_SPEC) ? record_replace : record_write)(box_path(box, BOX_SPEC).text, &record, err);
 }
 
 static int load_spec(struct box *box, struct error *err)

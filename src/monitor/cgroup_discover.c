@@ -93,7 +93,8 @@ static char *discover_v1(const char *root, enum controller controller, struct er
 	}
 
 	auto_free char *folder = own_folder(mount, name, err);
-	if (folder && faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) < 0) {
+	/* Even in a folder of the user's own, v1 would not let a command of another id join its workload. */
+	if (folder && (geteuid() != 0 || faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) < 0)) {
 		error_fill(err, ERROR_DENIED,
 		           "this host has cgroup v1, where only root may make cgroups; run Cubby as root, or boot with "
 		           "systemd.unified_cgroup_hierarchy=1");

@@ -14,6 +14,7 @@
 
 struct fleet {
 	struct host host;
+	bool was_greeted;
 	struct list boxes;
 	struct list buckets[FLEET_BUCKETS];
 	int deaths;            /* an epoll of the guests' pidfds */

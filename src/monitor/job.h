@@ -11,7 +11,9 @@
  * with the monitor, so that it never races the next one's recovery. It ends with job_exit().
  */
 pid_t job_fork(const int *keep, size_t count, struct error *err);
-/* A caller that shares its table of descriptors gets one of its own, for which those above the last kept cost nothing.
+/*
+ * Closes all but the standard streams and these, or exits. A caller that shares its table of descriptors gets one of
+ * its own, for which those above the last kept cost nothing.
  */
 void job_close_all_but(const int *keep, size_t count);
 /* Gives a lasting descriptor a high number if it can, which leaves the low ones to those that children keep. */

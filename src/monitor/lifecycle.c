@@ -59,13 +59,13 @@ static int flush_to_image(const struct box *box, struct error *err)
 	return syncfs(root) < 0 ? error_errno(err, "write the sandbox's files to its disk") : 0;
 }
 
-/* CRIU cannot save a guest that holds a new connection, which it exchanges or closes within a moment. */
+/* CRIU cannot save a guest that holds a new connection, nor a parent that is in vfork(). Both pass in a moment. */
 static int freeze_at_good_moment(const struct box *box, int64_t deadline, struct error *err)
 {
 	for (int64_t wait_ms = 1;; wait_ms *= 2) {
 		if (cgroup_freeze(&box->cgroup, deadline, err) < 0)
 			return -1;
-		if (wait_ms > GOOD_MOMENT_WAIT_MAX || !ties_have_foreign_socket(box))
+		if (wait_ms > GOOD_MOMENT_WAIT_MAX || !(ties_have_new_connection(box) || processes_any_in_vfork(box)))
 			return 0;
 		if (cgroup_thaw(&box->cgroup, err) < 0)
 			return -1;

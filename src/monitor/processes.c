@@ -109,7 +109,26 @@ bool process_read_status(int folder, struct process_status *status)
 	return true;
 }
 
-bool processes_any_suspended(const struct box *box)
+static bool has_thread_in(int process, const char *const *functions)
+{
+	auto_strings threads = {0};
+	struct error ignored;
+
+	folder_list(process, "task", &threads, &ignored);
+	for (size_t i = 0; i < threads.count; i++) {
+		auto_free char *path = xasprintf("task/%s/wchan", threads.items[i]);
+		auto_buffer place = {0};
+
+		file_read(process, path, &place, KIB, &ignored);
+		for (const char *const *function = functions; *function; function++)
+			if (text_after(buffer_text(&place), *function))
+				return true;
+	}
+	return false;
+}
+
+/* Whether any thread waits in one of these functions of the kernel. */
+static bool any_waits_in(const struct box *box, const char *const *functions)
 {
 	auto_listing listing = {.proc = -1};
 	struct error ignored;
@@ -118,13 +137,21 @@ bool processes_any_suspended(const struct box *box)
 		return false;
 	for (size_t i = 0; i < listing.pids.count; i++) {
 		auto_close int process = open_process(&listing, i);
-		auto_buffer place = {0};
 
-		if (file_read(process, "wchan", &place, KIB, &ignored) == 0 &&
-		    text_after(buffer_text(&place), "do_signal_stop"))
+		if (has_thread_in(process, functions))
 			return true;
 	}
 	return false;
+}
+
+bool processes_any_suspended(const struct box *box)
+{
+	return any_waits_in(box, (const char *const[]){"do_signal_stop", NULL});
+}
+
+bool processes_any_in_vfork(const struct box *box)
+{
+	return any_waits_in(box, (const char *const[]){"wait_for_vfork_done", "kernel_clone", NULL});
 }
 
 static bool is_in_state(int process, const char *states)

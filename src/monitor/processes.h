@@ -17,6 +17,8 @@ bool process_read_status(int folder, struct process_status *status);
 
 /* By a signal. It also tells of frozen ones, whose state hides that. */
 bool processes_any_suspended(const struct box *box);
+/* Whether one waits for a child to let go of its memory. */
+bool processes_any_in_vfork(const struct box *box);
 
 int processes_stop(const struct box *box, int64_t deadline, struct error *err);
 int processes_continue(const struct box *box, struct error *err);

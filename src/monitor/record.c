@@ -1,6 +1,7 @@
 #include "monitor/record.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -36,6 +37,15 @@ int record_write(const char *path, const struct strings *record, struct error *e
 	/* ext4 starts to write at once when a file is truncated or renamed over, which a new file is spared. */
 	unlink(path);
 	return file_write(AT_FDCWD, path, text.data, text.size, 0600, err);
+}
+
+int record_replace(const char *path, const struct strings *record, struct error *err)
+{
+	auto_free char *aside = xasprintf("%s.new", path);
+
+	if (record_write(aside, record, err) < 0)
+		return -1;
+	return rename(aside, path) < 0 ? error_errno(err, "replace %s", path) : 0;
 }
 
 void record_set_number(struct strings *record, const char *name, uint64_t value)

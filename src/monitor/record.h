@@ -9,6 +9,8 @@
 int record_read(const char *path, struct strings *record, struct error *err);
 /* Does not wait for the disk. */
 int record_write(const char *path, const struct strings *record, struct error *err);
+/* For one that others may be reading: it is never absent. */
+int record_replace(const char *path, const struct strings *record, struct error *err);
 
 void record_set_number(struct strings *record, const char *name, uint64_t value);
 /* 0 if absent. */

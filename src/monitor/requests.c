@@ -40,6 +40,7 @@ static int answer_hello(struct request *request, struct error *err)
 		return -1;
 	if (files.count > 0)
 		host_layer_set_files(&files);
+	request->fleet->was_greeted = true;
 	message_put_u32(&request->answer, MONITOR_PROTOCOL_VERSION);
 	monitor_put_report(&request->answer, &request->fleet->host.report);
 	return 0;
@@ -228,6 +229,9 @@ static int carry_out(struct request *request, const struct handler *handler, int
 {
 	if (!handler->answer && !handler->work)
 		return error_set(err, ERROR_UNSUPPORTED, "the monitor does not know request %u", request->answer.type);
+	/* It was meant for the monitor before this one, and might start a sandbox without the settings files. */
+	if (!request->fleet->was_greeted && request->answer.type != MONITOR_HELLO)
+		return error_set(err, ERROR_DISCONNECTED, "the monitor is new, and has had no hello");
 	if (check_need(request, handler->need, err) < 0)
 		return -1;
 	if (request->box)

@@ -150,18 +150,19 @@ static bool has_guests_address(int fd)
 	       text_ends_with(address.sun_path, "/" BOX_SOCKET);
 }
 
-static void find_foreign_socket(void *found, const struct box *box, const struct held *held)
+static void find_new_connection(void *found, const struct box *box, const struct held *held)
 {
-	if (has_guests_address(held->copy))
-		*(bool *)found |= !socket_option(held->copy, SO_ACCEPTCONN) ||
-		                  poll(&(struct pollfd){held->copy, POLLIN}, 1, 0) > 0;
+	if (!socket_option(held->copy, SO_ACCEPTCONN))
+		*(bool *)found |= has_guests_address(held->copy);
+	else if (socket_option(held->copy, SO_DOMAIN) == AF_UNIX)
+		*(bool *)found |= poll(&(struct pollfd){held->copy, POLLIN}, 1, 0) > 0;
 }
 
-bool ties_have_foreign_socket(const struct box *box)
+bool ties_have_new_connection(const struct box *box)
 {
 	bool found = false;
 
-	visit_held(box, find_foreign_socket, &found);
+	visit_held(box, find_new_connection, &found);
 	return found;
 }
 

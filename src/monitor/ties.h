@@ -7,9 +7,11 @@
 
 #include "monitor/criu.h"
 
-/* Whether the frozen guest holds, or has yet to accept, a connection that was made in the server's network, where CRIU
- * does not look. */
-bool ties_have_foreign_socket(const struct box *box);
+/*
+ * Whether the frozen guest has yet to accept a connection, or holds one that was made in the server's network, where
+ * CRIU does not look.
+ */
+bool ties_have_new_connection(const struct box *box);
 
 /* For the dump of a frozen sandbox. */
 int ties_note(struct criu *criu, const struct box *box, struct strings *record, struct error *err);

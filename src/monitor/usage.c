@@ -1,7 +1,6 @@
 #include "monitor/usage.h"
 
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -34,7 +33,6 @@ static struct measurement recall(const struct box *box)
 
 static void remember(const struct box *box, const struct measurement *measurement)
 {
-	struct box_path aside = box_path(box, BOX_DISK_USAGE ".new");
 	auto_strings record = {0};
 	struct error ignored;
 
@@ -42,8 +40,7 @@ static void remember(const struct box *box, const struct measurement *measuremen
 	record_set_number(&record, "ample", measurement->ample);
 	record_set_number(&record, "allowed", measurement->allowed);
 	record_set_number(&record, "strikes", measurement->strikes);
-	if (record_write(aside.text, &record, &ignored) == 0)
-		(void)rename(aside.text, box_path(box, BOX_DISK_USAGE).text);
+	record_replace(box_path(box, BOX_DISK_USAGE).text, &record, &ignored);
 }
 
 static void enforce(const struct box *box, uint64_t limit, struct measurement *now)

@@ -19,6 +19,7 @@ cubby_sources += files(
   'monitor_memory.c',
   'network.c',
   'pool.c',
+  'pool_size.c',
   'recorder.c',
   'recovery.c',
   'roaming.c',

@@ -11,17 +11,13 @@
 
 #include "base/text.h"
 #include "base/thread.h"
+#include "sandbox/pool_size.h"
 #include "sandbox/private.h"
 
 #define POOLS_MAX 256
 #define POOLS_PER_OWNER 16
 /* A shape is in steady use after this many sandboxes, and as many first uses must agree. */
 #define STEADY_COUNT 3
-#define DEPTH_MIN 2
-#define DEPTH_MAX 16
-/* A pool without kernels grows further, to as many as are claimed in this time, ready for a burst. */
-#define BURST_MS (10 * SECOND_MS)
-#define BURST_DEPTH_MAX 64
 /* Of a spare, and of a pool that nobody asks. */
 #define LIFE_MS (5 * MINUTE_MS)
 #define RETRY_MS (10 * SECOND_MS)
@@ -36,9 +32,8 @@ struct pool {
 	struct sandbox_record shape;
 	struct list spares; /* the oldest first */
 	size_t count;
-	size_t depth; /* how many it should have */
+	struct pool_size size;
 	size_t demand;
-	int64_t last_claim;
 	int64_t expiry; /* 0 once it is retired */
 	int64_t next_build;
 
@@ -118,42 +113,38 @@ static struct spare *choose_spare(const struct pool *pool, bool must_be_bare)
 	return oldest;
 }
 
-static void deepen(struct pool *pool, const struct spare *found)
-{
-	int64_t now = clock_monotonic_ms();
-	bool fell_short = !found || (pool->wanted && found->ready != pool->wanted);
-	bool is_brisk = !pool->wanted && (now - pool->last_claim) * (int64_t)pool->depth < BURST_MS;
-
-	pool->last_claim = now;
-	if ((fell_short && pool->depth < DEPTH_MAX) || (is_brisk && pool->depth < BURST_DEPTH_MAX))
-		pool->depth++;
-}
-
 static struct spare *claim_from(struct pools *pools, struct pool *pool, bool must_be_bare)
 {
 	struct spare *spare;
 
 	while ((spare = choose_spare(pool, must_be_bare)) && !spare_is_fresh(spare))
 		spare->expiry = 0;
-	deepen(pool, spare);
+	pool_size_note_claim(&pool->size, !spare || (pool->wanted && spare->ready != pool->wanted),
+	                     clock_monotonic_ms());
 	pool->expiry = deadline_in(LIFE_MS);
 	if (!spare) {
 		pthread_cond_broadcast(&pools->changed);
 		return NULL;
 	}
-	if (pool->count >= DEPTH_MIN)
+	if (pool->count >= POOL_DEPTH_MIN)
 		pool->next_build = MAX(pool->next_build, deadline_in(COURTESY_MS));
 	take_out(pools, pool, spare);
 	return spare;
 }
 
-/* A pool of bare spares that serves this shape too, if its limits are changed. */
+/* A pool of bare spares that serves this shape too, if their limits are changed. One that has some comes first. */
 static struct pool *find_lender(struct pools *pools, const struct sandbox_record *shape)
 {
-	list_for_each (pool, &pools->pools, struct pool, link)
-		if (pool->depth && !pool->wanted && !is_retired(pool) && shapes_are_akin(&pool->shape, shape))
+	struct pool *empty = NULL;
+
+	list_for_each (pool, &pools->pools, struct pool, link) {
+		if (!pool->size.depth || pool->wanted || is_retired(pool) || !shapes_are_akin(&pool->shape, shape))
+			continue;
+		if (choose_spare(pool, true))
 			return pool;
-	return NULL;
+		empty = empty ? empty : pool;
+	}
+	return empty;
 }
 
 struct spare *pools_claim(struct pools *pools, const struct sandbox_record *record, bool can_relimit)
@@ -162,12 +153,11 @@ struct spare *pools_claim(struct pools *pools, const struct sandbox_record *reco
 
 	shape_of(&shape, record);
 	lock_scope(&pools->lock);
-	struct pool *pool = find_pool(pools, record);
+	struct pool *own = find_pool(pools, record);
+	struct spare *spare = own && own->size.depth ? claim_from(pools, own, false) : NULL;
+	struct pool *lender = !spare && can_relimit ? find_lender(pools, &shape) : NULL;
 
-	if (pool && pool->depth)
-		return claim_from(pools, pool, false);
-	pool = can_relimit ? find_lender(pools, &shape) : NULL;
-	return pool ? claim_from(pools, pool, true) : NULL;
+	return lender && lender != own ? claim_from(pools, lender, true) : spare;
 }
 
 /* An owner at its limit gives up the shape that it asked for longest ago, and first those that have no spares. */
@@ -180,7 +170,8 @@ static void make_room_for_pool(struct pools *pools, const char *owner)
 		if (is_retired(pool) || !text_equal(pool->shape.owner, owner))
 			continue;
 		count++;
-		if (!least || (!pool->depth == !least->depth ? pool->expiry < least->expiry : !pool->depth))
+		if (!least ||
+		    (!pool->size.depth == !least->size.depth ? pool->expiry < least->expiry : !pool->size.depth))
 			least = pool;
 	}
 	if (count >= POOLS_PER_OWNER)
@@ -209,7 +200,7 @@ static bool is_steady(struct pools *pools, const struct pool *pool, bool can_rel
 	if (!can_relimit || find_lender(pools, &pool->shape))
 		return pool->demand >= STEADY_COUNT;
 	list_for_each (other, &pools->pools, struct pool, link)
-		if (!other->depth && !is_retired(other) && shapes_are_akin(&other->shape, &pool->shape))
+		if (!other->size.depth && !is_retired(other) && shapes_are_akin(&other->shape, &pool->shape))
 			demand += other->demand;
 	return demand >= STEADY_COUNT;
 }
@@ -223,9 +214,9 @@ void pools_note_demand(struct pools *pools, const struct sandbox_record *record,
 		return;
 	pool->expiry = deadline_in(LIFE_MS);
 	pool->demand++;
-	if (pool->depth)
+	if (pool->size.depth)
 		return;
-	pool->depth = is_steady(pools, pool, can_relimit) ? DEPTH_MIN : 0;
+	pool->size.depth = is_steady(pools, pool, can_relimit) ? POOL_DEPTH_MIN : 0;
 	pthread_cond_broadcast(&pools->changed);
 }
 
@@ -243,7 +234,6 @@ void pools_note_first_use(struct pools *pools, const struct sandbox_record *reco
 		return;
 	pool->wanted = use;
 	pool->warm_bytes = KERNEL_BYTES;
-	pool->depth = MIN(pool->depth, DEPTH_MAX);
 	pthread_cond_broadcast(&pools->changed);
 }
 
@@ -283,9 +273,8 @@ static void end_work(struct pools *pools, struct spare *spare)
 
 static void discard(struct pools *pools, struct pool *pool, struct spare *spare)
 {
-	/* It was not needed in all its life. */
-	if (spare->expiry && pool->depth > DEPTH_MIN)
-		pool->depth--;
+	if (spare->expiry)
+		pool_size_note_unused(&pool->size, pool->count);
 	begin_work(pools, spare);
 	spare_destroy(spare);
 	end_work(pools, spare);
@@ -327,9 +316,11 @@ static bool is_due(int64_t time, int64_t *next)
 /* What is only for a burst must not crowd out the first spares of other pools, or their kernels. */
 static bool has_room_for_spare(const struct pools *pools, const struct pool *pool)
 {
-	int64_t budget = pool->count < DEPTH_MAX ? pools->budget : pools->budget / 4;
+	int64_t bytes = pools->bytes + SPARE_BARE_BYTES;
 
-	return pool->count < pool->depth && pools->bytes + SPARE_BARE_BYTES <= budget;
+	if (pool->count < pool->size.depth)
+		return bytes <= pools->budget;
+	return !pool->wanted && pool->count < pool->size.burst && bytes <= pools->budget / 4;
 }
 
 static bool tend(struct pools *pools, struct pool *pool, int64_t *next)
@@ -405,9 +396,20 @@ static void warm_up(struct pools *pools, struct pool *pool, struct spare *spare)
 	set_bytes(pools, spare, bytes);
 }
 
+static size_t count_warm(const struct pool *pool)
+{
+	size_t count = 0;
+
+	list_for_each (spare, &pool->spares, struct spare, link)
+		count += spare->ready == pool->wanted;
+	return count;
+}
+
+/* Spares that are left from a burst stay bare. */
 static bool warm(struct pools *pools, struct pool *pool, int64_t *next)
 {
-	if (!pool->wanted || is_retired(pool) || !is_due(pool->next_warming, next))
+	if (!pool->wanted || is_retired(pool) || count_warm(pool) >= pool->size.depth ||
+	    !is_due(pool->next_warming, next))
 		return false;
 	list_for_each (spare, &pool->spares, struct spare, link)
 		if (!spare->is_busy && !deadline_passed(spare->expiry) && spare->ready != pool->wanted &&

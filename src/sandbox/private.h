@@ -218,7 +218,7 @@ void image_add_to_identity(const struct sandbox *box, struct guest_identity *ide
 /* Takes the listeners out of `handles`. */
 int network_attach(struct sandbox *box, struct monitor_handles *handles, struct error *err);
 void network_detach(struct sandbox *box);
-/* Adds the files and variables that a sandbox needs in order to use the network. */
 /* Has the monitor put the gateway's files in the host layer. */
 void network_share_files(struct manager *manager);
+/* Adds the files and variables that a sandbox needs in order to use the network. */
 void network_add_to_identity(const struct sandbox *box, struct guest_identity *identity);

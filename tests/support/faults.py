@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import select
 import signal
 from pathlib import Path
@@ -21,6 +22,11 @@ def guest_pid(sandbox):
             if os.readlink(process / "ns/pid") == namespace and status_field(process, "NSpid")[-1] == "1":
                 return int(process.name)
     raise AssertionError(f"no process is the first of {namespace}")
+
+
+def recorded_guest_pid(server, sandbox_id):
+    """The same without a command, as the monitor noted it."""
+    return int(re.search(r"pid=(\d+)", (server.state_dir / "sandboxes" / sandbox_id / "guest").read_text())[1])
 
 
 def status_field(process, name):

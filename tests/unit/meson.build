@@ -13,6 +13,7 @@ unit_tests = {
   'message': [],
   'monitor': [],
   'policy': [],
+  'pool_size': [],
   'readiness': [],
   'rewrite': [],
   'store': [],
