@@ -7,8 +7,8 @@
 #include "monitor/job.h"
 #include "monitor/lifecycle.h"
 
-/* A job costs a fork, which the kills of this long share. */
-#define BURIAL_DELAY_MS 100
+/* The kills of this long share a fork, and a short burst of sandboxes is over before it. */
+#define BURIAL_DELAY_MS 250
 
 struct kill {
 	struct list link;
