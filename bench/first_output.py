@@ -20,4 +20,4 @@ with running_server() as server, Bundle("crun", *ECHO) as crun:
     }
     compare("Create to first output from the pool", pooled, peer=["bwrap", "crun run"], target=0.5)
     # No pool lasts this long, so it shows what making and ending sandboxes costs the client that runs beside them.
-    compare("The same without end", pooled, peer=["bwrap", "crun run"], rounds=10 * ROUNDS, idle=0)
+    compare("The same without end", pooled, peer=["bwrap", "crun run"], target=0.5, rounds=10 * ROUNDS, idle=0)
