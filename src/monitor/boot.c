@@ -239,10 +239,11 @@ static int enter_root(struct boot *boot, int proc, struct error *err)
 
 	if ((box->on_gvisor ? gvisor_open(&boot->gvisor, box, boot->host, err) : listen_as_guest(boot, err)) < 0 ||
 	    sharing_open(&boot->sharing, proc, err) < 0 ||
-	    message_expect(boot->channel, BOOT_DISK, &disk, boot->deadline, err) < 0 ||
-	    rootfs_enter(box, boot->host, boot->child_attaches ? boot->device_path : message_get_text(&disk), err) <
-	            0 ||
-	    sharing_attach(&boot->sharing, err) < 0)
+	    message_expect(boot->channel, BOOT_DISK, &disk, boot->deadline, err) < 0)
+		return -1;
+
+	const char *device = boot->child_attaches ? boot->device_path : message_get_text(&disk);
+	if (rootfs_enter(box, boot->host, device, err) < 0 || sharing_attach(&boot->sharing, err) < 0)
 		return -1;
 	return box->on_gvisor ? gvisor_enter_jail(&boot->gvisor, box, boot->host, err) : 0;
 }
@@ -428,8 +429,7 @@ struct boot *boot_begin(struct box *box, struct host *host, bool among_others, s
 {
 	CLEANUP(boot_freep) struct boot *boot = xnew(struct boot);
 
-	*boot = (struct boot){box,           host,        LAUNCH_NONE, {-1, -1}, box->spec.limits,
-	                      .channel = -1, .blank = -1, .device = -1};
-	boot->child_attaches = among_others;
+	*boot = (struct boot){box, host, LAUNCH_NONE, {-1, -1}, box->spec.limits, .child_attaches = among_others};
+	boot->channel = boot->blank = boot->device = -1;
 	return begin(boot, host, err) < 0 ? NULL : take_ptr(boot);
 }
