@@ -151,6 +151,7 @@ def test_a_full_disk_gives_clear_errors_and_loses_nothing(stage, restart):
     doomed = server.create()
     for sandbox in kept:
         sandbox.files.write("note", "kept")
+    stopped.files.write("too large for a snapshot", os.urandom(4 * MB))
     running.commands.run("sync -f .")
     frozen.pause()
     stopped.pause(mode="filesystem")
@@ -174,6 +175,9 @@ def test_a_full_disk_gives_clear_errors_and_loses_nothing(stage, restart):
         *(server.api.post(f"/v2/sandboxes/{sandbox.sandbox_id}/connect") for sandbox in kept),
     ]:
         assert reply.status_code == 507 and "reserve of 32 MB" in reply.text, reply.text
+    # The spares ended with the rest, and clearing them away would make room between a fill and its request.
+    folders, trash = server.state_dir / "sandboxes", server.state_dir / "monitor/trash"
+    wait_until(lambda: len(os.listdir(folders)) == len([*kept, doomed]) and not os.listdir(trash), "the spares to go")
     for request in [
         lambda: server.api.put(**file, content=bytes(16 * MB)),
         lambda: server.api.post(f"/sandboxes/{stopped.sandbox_id}/snapshots", json={}),
