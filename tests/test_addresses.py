@@ -67,7 +67,8 @@ def test_everything_passes_through_one_forwarded_port(server, front_port):
 def test_everything_passes_through_caddy(start_server, front_port, tmp_path):
     url = f"http://localhost:{front_port}"
     server = start_server("--public-url", f"{url}/", "--domain", "boxes.localhost")
-    site = f"http://:{front_port} {{\nbind 127.0.0.1\nreverse_proxy 127.0.0.1:{server.port}\n}}\n"
+    proxy = f"reverse_proxy 127.0.0.1:{server.port} {{\nbuffer_requests\n}}"
+    site = f"http://:{front_port} {{\nbind 127.0.0.1\n{proxy}\n}}\n"
     (tmp_path / "Caddyfile").write_text("{\nadmin off\n}\n" + site)
     private = environment(dict.fromkeys(["HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"], tmp_path))
     with in_front(front_port, "caddy", "run", cwd=tmp_path, env=private), sandbox_through(url, server) as sandbox:
