@@ -111,7 +111,7 @@ static __attribute__((noinline)) _Noreturn void run_child(const struct spawn *sp
 }
 
 /*
- * Not copying the keeper's memory saves a sixth of a small command's time, but libc has no vfork() into a cgroup. The
+ * Not copying the keeper's memory makes a command start sooner, but libc has no vfork() into a cgroup. The
  * keeper has one thread and no handlers, and of its memory the child changes only `environ` and errno.
  */
 static pid_t start_child(const struct spawn *spawn, const struct launch *launch, int report)

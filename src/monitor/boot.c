@@ -303,7 +303,7 @@ static int await_parting(const struct boot *boot, struct error *err)
 	return message_expect(boot->channel, BOOT_PARTED, &message, boot->deadline, err);
 }
 
-/* With thousands of sandboxes, copying all their handles and closing them again would take a quarter of a start. */
+/* With thousands of sandboxes, copying all their handles and closing them again would add 2 ms to a start. */
 static int start_child(struct boot *boot, struct error *err)
 {
 	struct box *box = boot->box;

@@ -1,9 +1,9 @@
 #include "monitor/workload.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/path.h"
 #include "monitor/kernel.h"
 #include "monitor/processes.h"
